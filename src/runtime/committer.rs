@@ -3,16 +3,15 @@
 mod addressing;
 
 use super::committed::SharedCommitted;
-use super::service::Shared;
+use super::mailbox::{NoMail, Receiver, Sender, bounded, unbounded};
+use super::service::{Shared, Thread};
 use super::{GroupOffset, LogError, LogResult, ServiceError, Stamp, Write, Writer};
 use crate::engine::{Messages, Tally};
 use crate::model::Millis;
 use crate::plan::TaskId;
 use crate::state::{CHECKPOINT_KEY, Changes};
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::thread::{JoinHandle, Thread};
 use std::time::Duration;
 
 /// How far a worker can get ahead of its transaction, in batches of messages.
@@ -52,18 +51,18 @@ pub enum Outcome {
 pub struct CommitterHandle {
     pub jobs: Sender<Job>,
     pub outcomes: Receiver<Outcome>,
-    pub thread: JoinHandle<()>,
+    pub thread: Thread,
 }
 
 impl CommitterHandle {
     /// The calling thread is unparked for each outcome. The committer ends when `jobs` is dropped.
     pub fn spawn(shared: &Arc<Shared>, worker_number: usize) -> CommitterHandle {
-        let ((jobs, queue), (report, outcomes)) = (bounded(QUEUED_JOBS), unbounded());
+        let clock = &shared.board.clock;
+        let ((jobs, queue), (report, outcomes)) = (bounded(clock, QUEUED_JOBS), unbounded(clock));
         let id = format!("{}-{}-{worker_number}", shared.board.plan.name, shared.options.instance);
-        let worker = std::thread::current();
         let thread = shared.spawn(format!("commit-{worker_number}"), move |shared| {
             let saved_at = shared.board.clock.uptime();
-            Committer { shared, id, report, worker, unsaved: BTreeMap::new(), saved_at }.run(&queue)
+            Committer { shared, id, report, unsaved: BTreeMap::new(), saved_at }.run(&queue)
         });
         CommitterHandle { jobs, outcomes, thread }
     }
@@ -73,7 +72,6 @@ struct Committer {
     shared: Arc<Shared>,
     id: String,
     report: Sender<Outcome>,
-    worker: Thread,
     unsaved: BTreeMap<TaskId, SharedCommitted>,
     saved_at: Millis,
 }
@@ -89,8 +87,8 @@ impl Committer {
                 Ok(Job::Send(messages)) => addressing::send(&messages, &self.shared, &mut *writer),
                 Ok(Job::Commit { tasks, tally }) => self.commit(tasks, &tally, &mut *writer),
                 Ok(Job::Abort) => Err(LogError::Unavailable("its tasks cannot go on".into())),
-                Ok(Job::Resume) | Err(RecvTimeoutError::Timeout) => Ok(()),
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Ok(Job::Resume) | Err(NoMail::Yet) => Ok(()),
+                Err(NoMail::Ever) => return Ok(()),
             };
             let Err(error) = outcome else {
                 // A long save would time an open transaction out.
@@ -112,7 +110,7 @@ impl Committer {
             let Some(replacement) = self.connect()? else { return Ok(()) };
             writer = replacement;
             self.tell(Outcome::Failed);
-            queue.iter().find(|job| matches!(job, Job::Resume));
+            std::iter::from_fn(|| queue.recv()).find(|job| matches!(job, Job::Resume));
         }
     }
 
@@ -128,7 +126,7 @@ impl Committer {
                 }
                 outcome => return Ok(Some(outcome?)),
             }
-            std::thread::sleep(PAUSE);
+            self.shared.board.clock.sleep(PAUSE);
         }
     }
 
@@ -172,7 +170,6 @@ impl Committer {
     fn tell(&self, outcome: Outcome) {
         // A worker that has failed no longer listens.
         let _ = self.report.send(outcome);
-        self.worker.unpark();
     }
 
     fn save_overlays(&mut self) -> Result<(), ServiceError> {

@@ -2,7 +2,7 @@
 
 use super::manifest::{Manifest, SourceTopic, TOPICS_MADE};
 use super::note::Note;
-use super::{Log, OpenTransactions, Partition, Seek, ServiceError, TopicSpec};
+use super::{Clock, Log, OpenTransactions, Partition, Seek, ServiceError, TopicSpec};
 use crate::codec::Envelope;
 use crate::engine::Limits;
 use crate::model::Millis;
@@ -35,9 +35,14 @@ pub struct Deployment {
 
 impl Deployment {
     /// `partitions` is the `runtime.partitions` setting.
-    pub fn prepare(log: &dyn Log, plan: &Arc<Plan>, partitions: Option<usize>) -> Result<Deployment, ServiceError> {
+    pub fn prepare(
+        log: &dyn Log,
+        clock: &dyn Clock,
+        plan: &Arc<Plan>,
+        partitions: Option<usize>,
+    ) -> Result<Deployment, ServiceError> {
         let widths = source_widths(log, plan)?;
-        let manifest = settle_manifest(log, plan, &widths, partitions)?;
+        let manifest = settle_manifest(log, clock, plan, &widths, partitions)?;
         manifest.check(plan)?;
         check_growth(plan, &manifest, &widths)?;
         let topology = Topology::new(plan.clone(), |topic| widths[topic], manifest.partitions);
@@ -45,7 +50,7 @@ impl Deployment {
         let internal = internal_topics(&topology);
         manifest.check_topics(plan, &Vec::from_iter(internal.iter().map(|topic| &*topic.name)))?;
         if manifest.topics_made {
-            internal.iter().try_for_each(|topic| check_intact(log, topic))?;
+            internal.iter().try_for_each(|topic| check_intact(log, clock, topic))?;
         }
         let sinks = plan.sinks.iter().map(|sink| {
             let settings = if sink.envelope == Envelope::Upsert { vec![COMPACTED] } else { Vec::new() };
@@ -124,6 +129,7 @@ fn source_widths(log: &dyn Log, plan: &Plan) -> Result<BTreeMap<String, usize>, 
 
 fn settle_manifest(
     log: &dyn Log,
+    clock: &dyn Clock,
     plan: &Arc<Plan>,
     widths: &BTreeMap<String, usize>,
     partitions: Option<usize>,
@@ -131,7 +137,7 @@ fn settle_manifest(
     let topic = TopicSpec { name: plan.manifest_topic(), partitions: 1, settings: KEPT.to_vec() };
     log.provide_topics(std::slice::from_ref(&topic))?;
     check_settings(&topic, &log.topic_settings(&[&topic.name])?[0])?;
-    if let Some(manifest) = Manifest::fetch(log, &topic.name)? {
+    if let Some(manifest) = Manifest::fetch(log, clock, &topic.name)? {
         if partitions.is_some_and(|wanted| wanted != manifest.partitions) {
             tracing::warn!("`runtime.partitions` stays at {} until `tidepane reset`", manifest.partitions);
         }
@@ -164,7 +170,7 @@ fn settle_manifest(
     };
     // Both come after the manifest, so if that is still missing now they are not another instance's doing.
     if let Some(remains) = remains
-        && Manifest::fetch(log, &topic.name)?.is_none()
+        && Manifest::fetch(log, clock, &topic.name)?.is_none()
     {
         return Err(ServiceError::Failed(format!(
             "{remains}, but the pipeline has no manifest, so going on could count records twice. `tidepane reset` \
@@ -173,7 +179,7 @@ fn settle_manifest(
     }
     let manifest = Manifest::new(plan, partitions, topics, internal.iter().map(|topic| topic.name.clone()).collect());
     log.append(Partition { topic: &topic.name, index: 0 }, &manifest.write())?;
-    Manifest::fetch(log, &topic.name)?
+    Manifest::fetch(log, clock, &topic.name)?
         .ok_or_else(|| ServiceError::Unavailable("the manifest cannot be read yet".into()))
 }
 
@@ -217,7 +223,7 @@ fn internal_topics(topology: &Topology) -> Vec<TopicSpec> {
 }
 
 /// An empty topic in place of a deleted one would pass for one that never had state or rows.
-fn check_intact(log: &dyn Log, spec: &TopicSpec) -> Result<(), ServiceError> {
+fn check_intact(log: &dyn Log, clock: &dyn Clock, spec: &TopicSpec) -> Result<(), ServiceError> {
     let topic = &spec.name;
     for _ in 0..5 {
         match log.partition_count(topic)? {
@@ -232,7 +238,7 @@ fn check_intact(log: &dyn Log, spec: &TopicSpec) -> Result<(), ServiceError> {
             None => {}
         }
         // Another instance may just have made it, and this broker not know yet.
-        std::thread::sleep(Duration::from_millis(200));
+        clock.sleep(Duration::from_millis(200));
     }
     Err(ServiceError::Failed(format!(
         "the internal topic `{topic}` has been deleted, so going on would lose records or count them twice. Restore \

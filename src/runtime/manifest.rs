@@ -1,11 +1,11 @@
 //! The record, written once, of all that a pipeline's stored state depends on.
 
-use super::{Log, LogError, Partition, Progress, Seek, ServiceError};
+use super::{Clock, Log, LogError, Partition, Progress, Seek, ServiceError};
 use crate::plan::Plan;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const VERSION: u32 = 1;
 /// The record that follows the manifest once its internal topics exist.
@@ -60,7 +60,7 @@ impl Manifest {
     }
 
     /// The first record of the manifest's topic, which must exist. Of instances that start together, the first wins.
-    pub fn fetch(log: &dyn Log, topic: &str) -> Result<Option<Manifest>, ServiceError> {
+    pub fn fetch(log: &dyn Log, clock: &dyn Clock, topic: &str) -> Result<Option<Manifest>, ServiceError> {
         let partition = Partition { topic, index: 0 };
         let end = log.offsets(&[partition], Seek::End)?[0];
         if end == 0 {
@@ -68,8 +68,8 @@ impl Manifest {
         }
         let reader = log.reader()?;
         let mut cursor = reader.open(partition, 0)?;
-        let (mut first, mut topics_made, started) = (None, false, Instant::now());
-        while started.elapsed() < Duration::from_secs(10) {
+        let (mut first, mut topics_made, started) = (None, false, clock.uptime());
+        while clock.uptime() - started < 10_000 {
             let progress = cursor.read(&mut |record| {
                 first.get_or_insert_with(|| Manifest::read(record.value.unwrap_or_default(), topic));
                 topics_made = record.value == Some(TOPICS_MADE);
@@ -78,7 +78,7 @@ impl Manifest {
             if progress != Progress::Drained {
                 return Ok(first.transpose()?.map(|manifest| Manifest { topics_made, ..manifest }));
             }
-            std::thread::park_timeout(Duration::from_millis(50));
+            clock.park(Some(Duration::from_millis(50)));
         }
         Err(LogError::Unavailable(format!("no answer came when reading {topic}")).into())
     }

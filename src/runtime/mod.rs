@@ -11,6 +11,7 @@ mod coverage;
 mod deployment;
 mod error;
 mod log;
+mod mailbox;
 mod manifest;
 mod monitor;
 mod note;

@@ -1,12 +1,12 @@
 //! Asks the brokers what the workers need to know but must not wait for, and purges shuffle topics.
 
 use super::coverage::Coverage;
+use super::mailbox::{NoMail, Sender, unbounded};
 use super::note::Note;
 use super::service::Shared;
 use super::status::Stalls;
 use super::{LogResult, OpenTransactions, Seek};
 use crate::plan::TaskId;
-use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn spawn(shared: &Arc<Shared>) -> Monitor {
-        let (alive, dropped) = bounded(0);
+        let (alive, dropped) = unbounded(&shared.board.clock);
         shared.spawn("monitor".into(), move |shared| {
             let (mut stalls, mut coverage) = (Stalls::default(), Coverage::default());
             for round in 1.. {
@@ -46,7 +46,7 @@ impl Monitor {
                 {
                     tracing::warn!("shuffle topics cannot be purged, and grow meanwhile: {error}");
                 }
-                if dropped.recv_timeout(ROUND) != Err(RecvTimeoutError::Timeout) {
+                if dropped.recv_timeout(ROUND) != Err(NoMail::Yet) {
                     break;
                 }
             }

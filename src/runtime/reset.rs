@@ -1,7 +1,7 @@
 //! Forgets a stopped pipeline.
 
 use super::manifest::Manifest;
-use super::{Log, ServiceError};
+use super::{Log, ServiceError, SystemClock};
 use crate::plan::Plan;
 
 /// Deletes the pipeline's group and internal topics, and names the topics. Sinks and dead letters stay.
@@ -10,7 +10,7 @@ use crate::plan::Plan;
 pub fn reset(log: &dyn Log, plan: &Plan) -> Result<Vec<String>, ServiceError> {
     let manifest_topic = plan.manifest_topic();
     let stored = match log.partition_count(&manifest_topic)? {
-        Some(_) => Manifest::fetch(log, &manifest_topic)?,
+        Some(_) => Manifest::fetch(log, &SystemClock::new(), &manifest_topic)?,
         None => None,
     };
     log.delete_group()?;

@@ -1,20 +1,18 @@
 //! Brings tasks back to their last commit, on a thread of its own so that other tasks go on.
 
 use super::committed::{Committed, SharedCommitted};
+use super::mailbox::{NoMail, Receiver, Sender, unbounded};
 use super::note::Note;
-use super::service::Shared;
+use super::service::{Shared, Thread};
 use super::{Cursor, GroupOffset, OpenTransactions, Progress, Seek, ServiceError};
 use crate::engine::{Task, TaskOptions};
 use crate::model::{Millis, Time};
 use crate::plan::TaskId;
-use crossbeam_channel::{Receiver, Sender, unbounded};
 use parking_lot::RwLock;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{JoinHandle, Thread};
 use std::time::Duration;
 
 /// A dead owner's transaction ends within this.
@@ -33,8 +31,9 @@ pub struct Restored {
 /// A restore in progress. Dropping it ends it, and waits for that.
 pub struct Restore {
     pub restored: Receiver<Restored>,
-    cancelled: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
+    /// The restore goes on for as long as this is kept.
+    wanted: Option<Sender<()>>,
+    thread: Thread,
 }
 
 impl Restore {
@@ -53,22 +52,17 @@ impl Restore {
             }
             tasks.insert(task, copies[&task].clone());
         }
-        let (cancelled, (deliver, restored)) = (Arc::new(AtomicBool::new(false)), unbounded());
-        let (flag, worker) = (cancelled.clone(), std::thread::current());
-        let thread = shared
-            .spawn("restore".into(), move |shared| Restorer { shared, tasks, cancelled: flag, deliver, worker }.run());
-        Ok(Restore { restored, cancelled, thread: Some(thread) })
+        let clock = &shared.board.clock;
+        let ((wanted, cancelled), (deliver, restored)) = (unbounded(clock), unbounded(clock));
+        let thread = shared.spawn("restore".into(), move |shared| Restorer { shared, tasks, cancelled, deliver }.run());
+        Ok(Restore { restored, wanted: Some(wanted), thread })
     }
 }
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        self.cancelled.store(true, Ordering::Relaxed);
-        if let Some(thread) = self.thread.take() {
-            thread.thread().unpark();
-            // The thread reports its own failure.
-            let _ = thread.join();
-        }
+        self.wanted = None;
+        self.thread.join();
     }
 }
 
@@ -76,9 +70,8 @@ struct Restorer {
     shared: Arc<Shared>,
     /// Those that are not restored yet.
     tasks: BTreeMap<TaskId, SharedCommitted>,
-    cancelled: Arc<AtomicBool>,
+    cancelled: Receiver<()>,
     deliver: Sender<Restored>,
-    worker: Thread,
 }
 
 /// What Kafka says of a task.
@@ -99,7 +92,7 @@ impl Restorer {
                     if uptime - started > USUAL_WAIT {
                         self.shared.warnings.waiting(&format!("a restore waits: {reason}"), uptime);
                     }
-                    std::thread::park_timeout(PAUSE);
+                    self.shared.board.clock.park(Some(PAUSE));
                 }
                 outcome => outcome?,
             }
@@ -108,7 +101,7 @@ impl Restorer {
     }
 
     fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Ordering::Relaxed)
+        self.cancelled.try_recv() == Err(NoMail::Ever)
     }
 
     fn attempt(&mut self) -> Result<(), ServiceError> {
@@ -159,7 +152,7 @@ impl Restorer {
             replays = unfinished;
             if all_drained {
                 reader.iter().for_each(|reader| reader.attend());
-                std::thread::park_timeout(PAUSE);
+                self.shared.board.clock.park(Some(PAUSE));
             }
         }
         Ok(())
@@ -236,7 +229,6 @@ impl Restorer {
         self.tasks.remove(&id);
         // The worker has stopped listening only if the restore is cancelled.
         let _ = self.deliver.send(Restored { task, committed, initial_watermark });
-        self.worker.unpark();
         Ok(())
     }
 

@@ -2,12 +2,12 @@
 
 use super::catch_up::CatchUp;
 use super::deployment::Deployment;
+use super::mailbox::{Receiver, unbounded};
 use super::supervisor::{Ending, Supervisor};
 use super::warnings::Warnings;
 use super::{Board, Group, Log, ServiceError, Store};
 use crate::model::Millis;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 #[derive(Clone, Debug)]
@@ -81,14 +81,14 @@ impl Service {
                     return Ok(Some(shared));
                 }
             }
-            std::thread::sleep(Duration::from_millis(500));
+            self.board.clock.sleep(Duration::from_millis(500));
         }
         Ok(None)
     }
 
     fn try_deploy(&self) -> Result<Shared, ServiceError> {
         let Service { board, log, store, options } = self;
-        let deployment = Arc::new(Deployment::prepare(&**log, &board.plan, options.partitions)?);
+        let deployment = Arc::new(Deployment::prepare(&**log, &*board.clock, &board.plan, options.partitions)?);
         store.adopt(&deployment.manifest.incarnation)?;
         let catch_up = (options.until != Until::Stopped).then(|| CatchUp::new(&**log, &deployment)).transpose()?;
         let topics: Vec<&str> = deployment.topology.stages.iter().map(|stage| &*stage.topic).collect();
@@ -100,21 +100,33 @@ impl Service {
     }
 }
 
+pub(super) struct Thread(Receiver<()>);
+
+impl Thread {
+    /// Waits for it to end. It reports its own failure.
+    pub fn join(&self) {
+        self.0.recv();
+    }
+}
+
 impl Shared {
     /// Starts a thread whose error or panic stops the service.
     pub fn spawn(
         self: &Arc<Self>,
         name: String,
         work: impl FnOnce(Arc<Shared>) -> Result<(), ServiceError> + Send + 'static,
-    ) -> JoinHandle<()> {
+    ) -> Thread {
         let (shared, board) = (self.clone(), self.board.clone());
         let panicked = ServiceError::Failed(format!("the thread {name} panicked; all that was committed is safe"));
+        let (alive, ended) = unbounded(&board.clock);
         let guarded = move || {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(shared)));
             if let Err(error) = outcome.unwrap_or(Err(panicked)) {
                 board.fail(error);
             }
+            drop(alive);
         };
-        std::thread::Builder::new().name(name).spawn(guarded).expect("the system can start a thread")
+        self.board.clock.spawn(name, Box::new(guarded));
+        Thread(ended)
     }
 }

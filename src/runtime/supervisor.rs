@@ -1,6 +1,7 @@
 //! Follows the group's rebalances, and deals this instance's tasks to its workers.
 
 use super::board::TaskStatus;
+use super::mailbox::{NoMail, Receiver, unbounded};
 use super::monitor::Monitor;
 use super::note::Note;
 use super::service::Shared;
@@ -8,7 +9,6 @@ use super::worker::{Command, WorkerHandle};
 use super::{OpenTransactions, Rebalance, ServiceError, coverage};
 use crate::model::{Millis, Time};
 use crate::plan::TaskId;
-use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -161,7 +161,7 @@ impl Supervisor {
 
     /// Returns once none of these tasks has a commit in flight.
     fn release(&mut self, tasks: BTreeSet<TaskId>, commit_first: bool) -> Result<(), ServiceError> {
-        let (done, all_done) = bounded(0);
+        let (done, all_done) = unbounded(&self.shared.board.clock);
         for (number, worker) in self.workers.iter().enumerate() {
             let tasks: Vec<TaskId> =
                 tasks.iter().copied().filter(|task| self.dealt.get(task) == Some(&number)).collect();
@@ -179,7 +179,7 @@ impl Supervisor {
     /// Waits until every sender has been dropped: for ever while the service runs, and not for long once it stops.
     fn await_workers(&mut self, all_done: &Receiver<()>, stopping: bool) -> Result<(), ServiceError> {
         let board = &self.shared.board;
-        while all_done.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+        while all_done.recv_timeout(POLL) == Err(NoMail::Yet) {
             let now = board.clock.uptime();
             if (stopping || board.is_stopping()) && now > *self.give_up_at.get_or_insert(now + STOP_PATIENCE) {
                 return Err(ServiceError::Failed(
@@ -204,7 +204,7 @@ impl Supervisor {
     }
 
     fn stop_workers(&mut self) -> Result<(), ServiceError> {
-        let (done, all_done) = bounded(0);
+        let (done, all_done) = unbounded(&self.shared.board.clock);
         self.workers.drain(..).for_each(|worker| worker.send(Command::Stop { done: done.clone() }));
         drop(done);
         self.await_workers(&all_done, true)?;

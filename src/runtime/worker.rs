@@ -4,6 +4,7 @@ mod review;
 mod transaction;
 
 use super::committed::SharedCommitted;
+use super::mailbox::{NoMail, Receiver, Sender, unbounded};
 use super::restore::Restore;
 use super::running::Running;
 use super::service::Shared;
@@ -11,11 +12,9 @@ use super::{Reader, ServiceError};
 use crate::engine::Output;
 use crate::model::Millis;
 use crate::plan::TaskId;
-use crossbeam_channel::{Receiver, Sender, TryRecvError, unbounded};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::thread::Thread;
 use std::time::Duration;
 use transaction::{Broken, Transaction};
 
@@ -35,13 +34,12 @@ pub enum Command {
 
 pub struct WorkerHandle {
     commands: Sender<Command>,
-    thread: Thread,
 }
 
 impl WorkerHandle {
     pub fn spawn(shared: &Arc<Shared>, number: usize) -> WorkerHandle {
-        let (commands, inbox) = unbounded();
-        let thread = shared.spawn(format!("worker-{number}"), move |shared| {
+        let (commands, inbox) = unbounded(&shared.board.clock);
+        shared.spawn(format!("worker-{number}"), move |shared| {
             let mut worker = Worker::new(shared, number)?;
             let stop = worker.run(&inbox);
             // The error goes first, so that the service has it before it learns that this worker is done.
@@ -50,13 +48,12 @@ impl WorkerHandle {
             drop(stop);
             Ok(())
         });
-        WorkerHandle { commands, thread: thread.thread().clone() }
+        WorkerHandle { commands }
     }
 
     pub fn send(&self, command: Command) {
         // A worker that has failed has dropped its tasks, which is all that is still asked of it.
         let _ = self.commands.send(command);
-        self.thread.unpark();
     }
 }
 
@@ -131,8 +128,8 @@ impl Worker {
                     released.unwrap_or_else(|error| self.shared.board.fail(error));
                     return Ok(Some(done));
                 }
-                Err(TryRecvError::Disconnected) => return Ok(None),
-                Err(TryRecvError::Empty) => match self.round() {
+                Err(NoMail::Ever) => return Ok(None),
+                Err(NoMail::Yet) => match self.round() {
                     Ok(()) => {}
                     Err(Interruption::Broken) => {
                         self.discard()?;
@@ -159,7 +156,7 @@ impl Worker {
             self.seal()?;
         } else if !has_more {
             let wake_at = seal_at.min(self.reviewed_at + REVIEW_EVERY);
-            std::thread::park_timeout(Duration::from_millis((wake_at - now).max(1) as u64));
+            self.shared.board.clock.park(Some(Duration::from_millis((wake_at - now).max(1) as u64)));
         }
         Ok(())
     }

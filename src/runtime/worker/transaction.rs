@@ -4,9 +4,9 @@ use crate::engine::{Messages, Output, Tally};
 use crate::plan::TaskId;
 use crate::runtime::ServiceError;
 use crate::runtime::committer::{CommitterHandle, Job, Outcome};
+use crate::runtime::mailbox::NoMail;
 use crate::runtime::running::Running;
 use crate::runtime::service::Shared;
-use crossbeam_channel::TryRecvError;
 use std::sync::Arc;
 
 /// Messages go into the open transaction in batches of this size; fewer wait for the commit.
@@ -85,14 +85,14 @@ impl Transaction {
     /// Says whether a commit has just landed.
     pub fn poll(&mut self, shared: &Shared) -> Result<bool, Broken> {
         match self.committer.outcomes.try_recv() {
-            Err(TryRecvError::Empty) => Ok(false),
+            Err(NoMail::Yet) => Ok(false),
             outcome => self.take(outcome.ok(), shared).map(|()| true),
         }
     }
 
     /// Waits for the commit in flight.
     pub fn wait(&mut self, shared: &Shared) -> Result<(), Broken> {
-        if self.is_committing() { self.take(self.committer.outcomes.recv().ok(), shared) } else { Ok(()) }
+        if self.is_committing() { self.take(self.committer.outcomes.recv(), shared) } else { Ok(()) }
     }
 
     fn take(&mut self, outcome: Option<Outcome>, shared: &Shared) -> Result<(), Broken> {
@@ -114,7 +114,7 @@ impl Transaction {
     /// Ends whatever is open without committing it, and makes ready for a new transaction.
     pub fn abandon(&mut self, shared: &Shared) -> Result<(), ServiceError> {
         if self.wait(shared).is_ok() && self.is_open && !self.is_broken && self.submit(Job::Abort).is_ok() {
-            let _ = self.take(self.committer.outcomes.recv().ok(), shared);
+            let _ = self.take(self.committer.outcomes.recv(), shared);
         }
         (self.is_open, self.is_broken) = (false, false);
         match self.submit(Job::Resume) {
@@ -127,6 +127,6 @@ impl Transaction {
         // A committer that has ended has said why.
         let _ = self.abandon(shared);
         drop(self.committer.jobs);
-        let _ = self.committer.thread.join();
+        self.committer.thread.join();
     }
 }
