@@ -105,9 +105,7 @@ impl Clients {
     pub fn explain(&self, doing: &str, error: &KafkaError) -> LogError {
         let (code, cause) = match error {
             KafkaError::Transaction(error) => (error.code(), error.string()),
-            other => {
-                other.rdkafka_error_code().map_or((Code::Unknown, other.to_string()), |code| (code, code.to_string()))
-            }
+            other => code_of(other).map_or((Code::Unknown, other.to_string()), |code| (code, code.to_string())),
         };
         self.explain_code(doing, code, &cause)
     }
@@ -171,6 +169,11 @@ impl ClientContext for Clients {
 }
 
 impl ConsumerContext for Clients {}
+
+/// The crate's own method leaves out the admin API's.
+pub fn code_of(error: &KafkaError) -> Option<Code> {
+    if let KafkaError::AdminOp(code) = error { Some(*code) } else { error.rdkafka_error_code() }
+}
 
 pub fn partition_list<'a>(partitions: impl IntoIterator<Item = (Partition<'a>, Offset)>) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();

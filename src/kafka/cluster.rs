@@ -1,16 +1,17 @@
 //! Topics, offsets and the other things that are asked of a cluster as a whole.
 
-use super::client::{Clients, PATIENCE, attend, partition_list};
-use super::group::{KafkaGroup, assigned_partitions};
+use super::client::{Clients, PATIENCE, attend, code_of, partition_list};
+use super::group::KafkaGroup;
 use super::reader::KafkaReader;
-use super::writer;
+use super::{native, writer};
 use crate::config::KafkaSettings;
 use crate::runtime::{
     Census, Group, GroupOffset, Log, LogError, LogResult, OpenTransactions, Partition, Reader, Seek, TopicSpec,
 };
 use futures_executor::block_on;
 use rdkafka::admin::{
-    AdminClient, AdminOptions, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication, TopicResult,
+    AdminClient, AdminOptions, ConfigResourceResult, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+    TopicResult,
 };
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
@@ -18,6 +19,11 @@ use rdkafka::{Offset, TopicPartitionList};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+/// For questions that go to one broker, which may have just died, and are soon asked again.
+const BRIEFLY: Duration = Duration::from_secs(2);
+/// How far one broker's knowledge of topics may be behind another's.
+const BROKER_LAG: Duration = Duration::from_secs(1);
 
 pub struct Kafka {
     clients: Clients,
@@ -64,33 +70,41 @@ impl Kafka {
 
     /// A partition that is new, or is changing hands, has no leader for a moment.
     fn ask_leaders(&self, partitions: &[Partition], wanted: Offset) -> KafkaResult<TopicPartitionList> {
-        let started = Instant::now();
-        loop {
-            let asked = partition_list(partitions.iter().map(|&partition| (partition, wanted)));
-            let answered = self.probe.offsets_for_times(asked, PATIENCE);
-            let code = answered.as_ref().err().and_then(KafkaError::rdkafka_error_code);
-            if !matches!(code, Some(Code::NotLeaderForPartition | Code::LeaderNotAvailable))
-                || started.elapsed() > PATIENCE
-            {
-                return answered;
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        let asked = partition_list(partitions.iter().map(|&partition| (partition, wanted)));
+        let leaderless = [Code::NotLeaderForPartition, Code::LeaderNotAvailable, Code::OffsetNotAvailable];
+        repeat(
+            PATIENCE,
+            || self.probe.offsets_for_times(asked.clone(), PATIENCE),
+            |answer| has_failed_with(answer, &leaderless),
+        )
     }
 
     /// Brokers learn of a change to a topic a moment after the controller.
     fn await_topic(&self, topic: &str, is_settled: impl Fn(Option<usize>) -> bool) -> LogResult<()> {
-        let started = Instant::now();
-        while !is_settled(self.partition_count(topic)?) {
-            if started.elapsed() > PATIENCE {
-                return Err(LogError::Unavailable(format!(
-                    "the brokers have not caught up with the change to `{topic}`"
-                )));
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        Ok(())
+        let count = repeat(
+            PATIENCE,
+            || self.partition_count(topic),
+            |count| count.as_ref().is_ok_and(|&count| !is_settled(count)),
+        )?;
+        let lagging = || LogError::Unavailable(format!("the brokers have not caught up with the change to `{topic}`"));
+        is_settled(count).then_some(()).ok_or_else(lagging)
     }
+}
+
+/// Asks until the answer is not one that `may_pass`, or `patience` has run out.
+fn repeat<T>(patience: Duration, ask: impl Fn() -> T, may_pass: impl Fn(&T) -> bool) -> T {
+    let started = Instant::now();
+    loop {
+        let answer = ask();
+        if !may_pass(&answer) || started.elapsed() > patience {
+            return answer;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+fn has_failed_with<T>(answer: &KafkaResult<T>, codes: &[Code]) -> bool {
+    answer.as_ref().err().and_then(code_of).is_some_and(|code| codes.contains(&code))
 }
 
 fn options() -> AdminOptions {
@@ -150,8 +164,13 @@ impl Log for Kafka {
         let mut settings = vec![BTreeMap::new(); topics.len()];
         let Admin::Real(admin) = &self.admin else { return Ok(settings) };
         let resources: Vec<_> = topics.iter().map(|topic| ResourceSpecifier::Topic(topic)).collect();
-        let described =
-            self.checked("read the settings of topics", block_on(admin.describe_configs(&resources, &options())))?;
+        let is_blank = |resource: &ConfigResourceResult| !resource.as_ref().is_ok_and(|it| !it.entries.is_empty());
+        let described = repeat(
+            BROKER_LAG,
+            || block_on(admin.describe_configs(&resources, &options())),
+            |answer| answer.as_ref().is_ok_and(|resources| resources.iter().any(is_blank)),
+        );
+        let described = self.checked("read the settings of topics", described)?;
         // librdkafka answers in the order of the request.
         for ((settings, resource), topic) in settings.iter_mut().zip(described).zip(topics) {
             let entries = resource.map(|resource| resource.entries).unwrap_or_default();
@@ -163,6 +182,17 @@ impl Log for Kafka {
             settings.extend(entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))));
         }
         Ok(settings)
+    }
+
+    fn topic_ids(&self, topics: &[&str]) -> LogResult<BTreeMap<String, String>> {
+        let Admin::Real(_) = &self.admin else { return Ok(BTreeMap::new()) };
+        let ids = repeat(
+            BROKER_LAG,
+            || native::topic_ids(&self.probe, topics, BRIEFLY),
+            |answer| has_failed_with(answer, &[Code::UnknownTopicOrPartition]),
+        );
+        let told = self.checked("ask for the ids of topics", ids)?.into_iter().filter(|(_, id)| *id != 0);
+        Ok(told.map(|(topic, id)| (topic, format!("{id:032x}"))).collect())
     }
 
     fn delete_topics(&self, topics: &[&str]) -> LogResult<()> {
@@ -228,12 +258,8 @@ impl Log for Kafka {
     }
 
     fn group_census(&self) -> LogResult<Option<Census>> {
-        let listed =
-            self.checked("describe the group", self.probe.fetch_group_list(Some(self.clients.group()), PATIENCE))?;
-        let Some(group) = listed.groups().iter().find(|group| group.state() == "Stable") else { return Ok(None) };
-        let assigned =
-            group.members().iter().map(|member| member.assignment().and_then(assigned_partitions).unwrap_or(0));
-        Ok(Some(Census { members: group.members().len(), partitions: assigned.sum() }))
+        let Admin::Real(_) = &self.admin else { return Ok(None) };
+        self.checked("describe the group", native::census(&self.probe, self.clients.group(), BRIEFLY))
     }
 
     fn join_group(&self, instance: &str, topics: &[&str]) -> LogResult<Arc<dyn Group>> {

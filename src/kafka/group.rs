@@ -3,7 +3,6 @@
 use super::client::{Clients, Properties};
 use super::native::member_id;
 use super::writer::KafkaWriter;
-use crate::model::bytes::Reader;
 use crate::runtime::{Group, LogError, LogResult, Rebalance, Writer};
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
@@ -14,7 +13,7 @@ use rdkafka::{ClientContext, TopicPartitionList};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const DEFAULTS: Properties = &[("session.timeout.ms", "10000"), ("heartbeat.interval.ms", "1000")];
+const DEFAULTS: Properties = &[("session.timeout.ms", "10000"), ("heartbeat.interval.ms", "500")];
 
 #[derive(Clone)]
 pub struct KafkaGroup(Arc<BaseConsumer<Membership>>);
@@ -75,7 +74,8 @@ impl KafkaGroup {
     /// was away meanwhile takes that for an impostor's, so only a member in good standing is fenced by another process.
     fn has_lapsed(&self) -> LogResult<bool> {
         let Some((code, cause)) = self.0.client().fatal_error() else { return Ok(false) };
-        let was_out = member_id(&self.0).is_empty() || self.0.context().state.lock().owner.is_none();
+        let member = member_id(&self.0);
+        let was_out = member.is_empty() || self.0.context().state.lock().owner != Some(member);
         let fix = match code {
             Code::FencedInstanceId if was_out => return Ok(true),
             Code::FencedInstanceId => {
@@ -90,6 +90,8 @@ impl KafkaGroup {
 impl Group for KafkaGroup {
     fn poll(&self, timeout: Duration) -> LogResult<Option<Rebalance>> {
         let Membership { clients, state } = &**self.0.context();
+        // Any question wakes librdkafka's own thread, which would else sleep through heartbeats for a second at a time.
+        member_id(&self.0);
         let polled = self.0.poll(timeout).and_then(Result::err);
         if self.has_lapsed()? {
             return Ok(Some(Rebalance { lapsed: true, ..Rebalance::default() }));
@@ -123,19 +125,6 @@ impl Group for KafkaGroup {
             self.0.poll(Duration::from_millis(10));
         }
     }
-}
-
-/// How many partitions a member's assignment names: after a version, each topic's name and its partitions.
-pub fn assigned_partitions(assignment: &[u8]) -> Option<usize> {
-    let (mut reader, mut partitions) = (Reader(assignment.get(2..)?), 0);
-    for _ in 0..u32::from_be_bytes(reader.array().ok()?) {
-        let name = u16::from_be_bytes(reader.array().ok()?);
-        reader.take(name.into()).ok()?;
-        let count = u32::from_be_bytes(reader.array().ok()?) as usize;
-        reader.take(4 * count).ok()?;
-        partitions += count;
-    }
-    Some(partitions)
 }
 
 fn answer(consumer: &BaseConsumer<Membership>, change: Change) -> KafkaResult<()> {
@@ -182,7 +171,10 @@ impl ConsumerContext for Membership {
             list.elements().iter().map(|each| (each.topic().to_owned(), each.partition() as usize)).collect();
         let mut state = self.state.lock();
         let has_new_id = state.owner.as_ref().is_some_and(|owner| *owner != member);
-        let mut rebalance = Rebalance { evicted: consumer.assignment_lost() || has_new_id, ..Rebalance::default() };
+        // A member that is put out while it joins comes back claiming what it had. librdkafka's assignor may believe it,
+        // and give it a partition that another still works on, so nothing that comes of such a claim is taken.
+        let evicted = consumer.assignment_lost();
+        let mut rebalance = Rebalance { evicted, lapsed: has_new_id && !evicted, ..Rebalance::default() };
         *(if change == Change::Assign { &mut rebalance.assigned } else { &mut rebalance.revoked }) = partitions;
         state.rebalance = Some(rebalance);
         if change == Change::Revoke && consumer.assignment_lost() && consumer.client().fatal_error().is_none() {
@@ -193,18 +185,5 @@ impl ConsumerContext for Membership {
         } else {
             state.pending = Some((change, member));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_assignment_is_counted_over_its_topics() {
-        let two_topics =
-            b"\0\0\0\0\0\x02\0\x01a\0\0\0\x02\0\0\0\0\0\0\0\x03\0\x02bc\0\0\0\x01\0\0\0\x07\xff\xff\xff\xff";
-        assert_eq!(assigned_partitions(two_topics), Some(3));
-        assert_eq!(assigned_partitions(&two_topics[..20]), None);
     }
 }

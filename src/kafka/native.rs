@@ -4,15 +4,17 @@
 //! batches. It also hides the offset at which a partition ends, and panics on a header whose name is not UTF-8.
 
 use crate::model::{Headers, Record, Time};
+use crate::runtime::Census;
 use rdkafka::bindings as sys;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
-use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 use std::collections::VecDeque;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 use std::thread::Thread;
+use std::time::Duration;
 
 const BATCH: usize = 256;
 
@@ -26,6 +28,105 @@ pub fn member_id<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> Vec<u8> {
         sys::rd_kafka_mem_free(client, id.as_ptr().cast());
         copy
     }
+}
+
+/// Each topic's id, in no particular order. A cluster that has none gives zeros.
+pub fn topic_ids<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    topics: &[&str],
+    timeout: Duration,
+) -> KafkaResult<Vec<(String, u128)>> {
+    let names = topics.iter().map(|&topic| CString::new(topic)).collect::<Result<Vec<_>, _>>()?;
+    let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    // SAFETY: the request copies the names, and all that is read belongs to the answer, which outlives the reading.
+    unsafe {
+        let operation = sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS;
+        let answer = Answer::ask(consumer, operation, timeout, |client, options, queue| {
+            let collection = sys::rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
+            sys::rd_kafka_DescribeTopics(client, collection, options, queue);
+            sys::rd_kafka_TopicCollection_destroy(collection);
+        })?;
+        let mut count = 0;
+        let described = sys::rd_kafka_DescribeTopics_result_topics(answer.0.as_ptr(), &mut count);
+        let read = |at| {
+            let topic = *described.add(at);
+            check(sys::rd_kafka_error_code(sys::rd_kafka_TopicDescription_error(topic)))?;
+            let (name, id) =
+                (sys::rd_kafka_TopicDescription_name(topic), sys::rd_kafka_TopicDescription_topic_id(topic));
+            let [high, low] =
+                [sys::rd_kafka_Uuid_most_significant_bits(id), sys::rd_kafka_Uuid_least_significant_bits(id)]
+                    .map(|half| u128::from(half as u64));
+            Ok((CStr::from_ptr(name).to_string_lossy().into_owned(), high << 64 | low))
+        };
+        (0..count).map(read).collect()
+    }
+}
+
+/// None unless the group is at rest. It asks only the group's coordinator, where the crate would wait for every broker.
+pub fn census<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    group: &str,
+    timeout: Duration,
+) -> KafkaResult<Option<Census>> {
+    let name = CString::new(group)?;
+    // SAFETY: the request copies the name, and all that is read belongs to the answer, which outlives the reading.
+    unsafe {
+        let operation = sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS;
+        let answer = Answer::ask(consumer, operation, timeout, |client, options, queue| {
+            sys::rd_kafka_DescribeConsumerGroups(client, &mut name.as_ptr(), 1, options, queue);
+        })?;
+        let mut count = 0;
+        let described = sys::rd_kafka_DescribeConsumerGroups_result_groups(answer.0.as_ptr(), &mut count);
+        let Some(group) = (count > 0).then(|| *described) else { return Ok(None) };
+        check(sys::rd_kafka_error_code(sys::rd_kafka_ConsumerGroupDescription_error(group)))?;
+        let assigned = |at| {
+            let assignment =
+                sys::rd_kafka_MemberDescription_assignment(sys::rd_kafka_ConsumerGroupDescription_member(group, at));
+            sys::rd_kafka_MemberAssignment_partitions(assignment).as_ref().map_or(0, |list| list.cnt as usize)
+        };
+        let members = sys::rd_kafka_ConsumerGroupDescription_member_count(group);
+        let stable = sys::rd_kafka_consumer_group_state_t::RD_KAFKA_CONSUMER_GROUP_STATE_STABLE;
+        let is_at_rest = sys::rd_kafka_ConsumerGroupDescription_state(group) == stable;
+        Ok(is_at_rest.then(|| Census { members, partitions: (0..members).map(assigned).sum() }))
+    }
+}
+
+/// The result of a request to the admin API that has succeeded as a whole.
+struct Answer(NonNull<sys::rd_kafka_event_t>);
+
+impl Answer {
+    /// `request` is given a live client, options and queue.
+    fn ask<C: ConsumerContext>(
+        consumer: &BaseConsumer<C>,
+        operation: sys::rd_kafka_admin_op_t,
+        timeout: Duration,
+        request: impl FnOnce(*mut sys::rd_kafka_t, *const sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
+    ) -> KafkaResult<Answer> {
+        let (client, millis, mut cause) = (consumer.client().native_ptr(), timeout.as_millis() as i32, [0; 128]);
+        // SAFETY: the options and the queue are destroyed once. A request that is still under way has its own copy of
+        // the one and its own reference to the other.
+        unsafe {
+            let (options, queue) = (sys::rd_kafka_AdminOptions_new(client, operation), sys::rd_kafka_queue_new(client));
+            sys::rd_kafka_AdminOptions_set_request_timeout(options, millis, cause.as_mut_ptr(), cause.len());
+            request(client, options, queue);
+            let answer = NonNull::new(sys::rd_kafka_queue_poll(queue, millis)).map(Answer);
+            sys::rd_kafka_AdminOptions_destroy(options);
+            sys::rd_kafka_queue_destroy(queue);
+            let answer = answer.ok_or(KafkaError::AdminOp(RDKafkaErrorCode::OperationTimedOut))?;
+            check(sys::rd_kafka_event_error(answer.0.as_ptr())).map(|()| answer)
+        }
+    }
+}
+
+impl Drop for Answer {
+    fn drop(&mut self) {
+        // SAFETY: this is the event's only owner.
+        unsafe { sys::rd_kafka_event_destroy(self.0.as_ptr()) }
+    }
+}
+
+fn check(code: RDKafkaRespErr) -> KafkaResult<()> {
+    if code == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR { Ok(()) } else { Err(KafkaError::AdminOp(code.into())) }
 }
 
 /// The messages that have been fetched for one partition.

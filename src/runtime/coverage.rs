@@ -7,7 +7,9 @@ use super::Census;
 use super::service::Shared;
 
 /// Between several members a handover leaves a gap for a moment, so only one that is seen this often counts.
-const SIGHTINGS: u32 = 3;
+const SIGHTINGS: u32 = 15;
+/// A process that was given tasks at once, and has seen no rebalance since, has most likely restarted into the gap.
+const SIGHTINGS_AFTER_A_RESTART: u32 = 2;
 
 #[derive(Default)]
 pub struct Coverage {
@@ -16,14 +18,16 @@ pub struct Coverage {
 }
 
 impl Coverage {
+    /// To be asked about once a second.
     pub fn has_lasting_gap(&mut self, shared: &Shared) -> bool {
         let view = shared.board.view();
         let has_rebalanced = std::mem::replace(&mut self.rebalances, view.rebalances) != view.rebalances;
         let is_sharing = view.assigned && view.tasks.len() < shared.deployment.topology.tasks().count();
+        let has_restarted = view.rebalances == 1 && !view.tasks.is_empty();
         drop(view);
         let earlier = if has_rebalanced { 0 } else { self.sightings };
         self.sightings = if is_sharing && gap(shared).is_some() { earlier + 1 } else { 0 };
-        self.sightings >= SIGHTINGS
+        self.sightings >= if has_restarted { SIGHTINGS_AFTER_A_RESTART } else { SIGHTINGS }
     }
 }
 

@@ -1,25 +1,22 @@
 //! Makes a cluster ready for a plan: checks the sources, settles the manifest and provides the topics.
 
-use super::manifest::{Manifest, SourceTopic, TOPICS_MADE};
+mod topics;
+
+use super::manifest::{Manifest, SourceTopic, TopicsMade};
 use super::note::Note;
-use super::{Clock, Log, OpenTransactions, Partition, Seek, ServiceError, TopicSpec};
+use super::{Clock, Log, LogResult, OpenTransactions, Partition, Seek, ServiceError, TopicSpec};
 use crate::codec::Envelope;
 use crate::engine::Limits;
 use crate::model::Millis;
 use crate::plan::{Plan, StageInput, Start, TaskId, Topology};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use topics::{BRIEF_DELETIONS, COMPACTED, KEPT, LARGE_MESSAGES, check_intact, check_settings, internal_topics};
 
-/// The most that every common hosted Kafka allows.
-const LARGE_MESSAGES: (&str, &str) = ("max.message.bytes", "8388608");
-/// The active segment is never compacted or purged.
-const SMALL_SEGMENTS: (&str, &str) = ("segment.bytes", "67108864");
-const KEPT: [(&str, &str); 3] = [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
-const COMPACTED: (&str, &str) = ("cleanup.policy", "compact");
 /// What a message takes in a batch beside its key and value, and more.
 const FRAMING_BYTES: usize = 512;
-const DAY: Millis = 86_400_000;
+/// Taken where the cluster does not tell: what changelogs are made with.
+const DELETIONS_KEPT: Millis = 600_000;
 
 /// A plan as it lies on one cluster.
 pub struct Deployment {
@@ -42,15 +39,16 @@ impl Deployment {
         partitions: Option<usize>,
     ) -> Result<Deployment, ServiceError> {
         let widths = source_widths(log, plan)?;
-        let manifest = settle_manifest(log, clock, plan, &widths, partitions)?;
+        let mut manifest = settle_manifest(log, clock, plan, &widths, partitions)?;
         manifest.check(plan)?;
         check_growth(plan, &manifest, &widths)?;
         let topology = Topology::new(plan.clone(), |topic| widths[topic], manifest.partitions);
 
         let internal = internal_topics(&topology);
         manifest.check_topics(plan, &Vec::from_iter(internal.iter().map(|topic| &*topic.name)))?;
-        if manifest.topics_made {
+        if let Some(made) = &manifest.made {
             internal.iter().try_for_each(|topic| check_intact(log, clock, topic))?;
+            topics::check_ids(log, made)?;
         }
         let sinks = plan.sinks.iter().map(|sink| {
             let settings = if sink.envelope == Envelope::Upsert { vec![COMPACTED] } else { Vec::new() };
@@ -64,9 +62,12 @@ impl Deployment {
         // Sinks can share a topic, and a request may name it only once.
         let all: BTreeMap<&str, _> =
             internal.iter().chain(&written).map(|topic| (&*topic.name, topic.clone())).collect();
-        log.provide_topics(&Vec::from_iter(all.values().cloned()))?;
-        if !manifest.topics_made {
-            log.append(Partition { topic: &plan.manifest_topic(), index: 0 }, TOPICS_MADE)?;
+        topics::provide(log, all.values().cloned().collect())?;
+        if manifest.made.is_none() {
+            let used = widths.keys().chain(internal.iter().map(|topic| &topic.name)).map(String::as_str);
+            let made = TopicsMade { topic_ids: log.topic_ids(&Vec::from_iter(used))? };
+            log.append(Partition { topic: &plan.manifest_topic(), index: 0 }, &made.write())?;
+            manifest.made = Some(made);
         }
 
         let names = Vec::from_iter(all.into_keys());
@@ -76,7 +77,8 @@ impl Deployment {
         let limit = |topic| number(topic, LARGE_MESSAGES.0).map(|bytes| (bytes as usize).saturating_sub(FRAMING_BYTES));
         let mut limits: Vec<_> = written.iter().map(|topic| limit(topic).unwrap_or(Limits::DEFAULT_BYTES)).collect();
         let mut sink_partitions: Vec<_> = written.iter().map(|topic| topic.partitions).collect();
-        let deletions_kept = internal.iter().filter_map(|topic| number(topic, "delete.retention.ms")).min();
+        let changelogs = internal.iter().filter(|topic| topic.settings.contains(&COMPACTED));
+        let deletions_kept = changelogs.filter_map(|topic| number(topic, BRIEF_DELETIONS.0)).min();
         Ok(Deployment {
             topology: Arc::new(topology),
             manifest,
@@ -84,8 +86,13 @@ impl Deployment {
             dead_letter_bytes: limits.pop().expect("dead letters come last"),
             sink_partitions,
             limits: Limits(limits),
-            deletions_kept: deletions_kept.unwrap_or(DAY),
+            deletions_kept: deletions_kept.unwrap_or(DELETIONS_KEPT),
         })
+    }
+
+    /// Whether a source or an internal topic has been deleted and made anew since.
+    pub fn has_replaced_topic(&self, log: &dyn Log) -> LogResult<bool> {
+        self.manifest.made.as_ref().map_or(Ok(false), |made| Ok(topics::replaced(log, made)?.is_some()))
     }
 
     pub fn input(&self, task: TaskId) -> Partition<'_> {
@@ -202,61 +209,6 @@ fn check_growth(plan: &Arc<Plan>, manifest: &Manifest, widths: &BTreeMap<String,
             "the topic `{topic}` had {was} partitions and now has {is}, {consequence}. `tidepane reset` forgets the \
              state and starts again; a new `name` reprocesses beside the old"
         )));
-    }
-    Ok(())
-}
-
-fn internal_topics(topology: &Topology) -> Vec<TopicSpec> {
-    let mut topics = Vec::new();
-    for stage in &topology.stages {
-        let spec = |name: &String, retention: &[_]| TopicSpec {
-            name: name.clone(),
-            partitions: stage.partitions,
-            settings: [retention, &[LARGE_MESSAGES, SMALL_SEGMENTS]].concat(),
-        };
-        topics.push(spec(&stage.changelog, &[COMPACTED]));
-        if matches!(stage.input, StageInput::Shuffle(_)) {
-            topics.push(spec(&stage.topic, &KEPT));
-        }
-    }
-    topics
-}
-
-/// An empty topic in place of a deleted one would pass for one that never had state or rows.
-fn check_intact(log: &dyn Log, clock: &dyn Clock, spec: &TopicSpec) -> Result<(), ServiceError> {
-    let topic = &spec.name;
-    for _ in 0..5 {
-        match log.partition_count(topic)? {
-            Some(count) if count > spec.partitions && !spec.settings.contains(&COMPACTED) => {
-                return Err(ServiceError::Failed(format!(
-                    "the shuffle topic `{topic}` has been given {count} partitions, but state is keyed to its {}. \
-                     `tidepane reset` starts again, with as many as `runtime.partitions` says",
-                    spec.partitions
-                )));
-            }
-            Some(_) => return Ok(()),
-            None => {}
-        }
-        // Another instance may just have made it, and this broker not know yet.
-        clock.sleep(Duration::from_millis(200));
-    }
-    Err(ServiceError::Failed(format!(
-        "the internal topic `{topic}` has been deleted, so going on would lose records or count them twice. Restore \
-         that topic, or `tidepane reset` to start again"
-    )))
-}
-
-/// An internal topic that someone has altered could lose state.
-fn check_settings(topic: &TopicSpec, found: &BTreeMap<String, String>) -> Result<(), ServiceError> {
-    for &(name, wanted) in topic.settings.iter().filter(|&&setting| setting != SMALL_SEGMENTS) {
-        let Some(actual) = found.get(name) else { continue };
-        let is_larger = name == LARGE_MESSAGES.0 && actual.parse::<u64>().ok() >= wanted.parse().ok();
-        if actual != wanted && !is_larger {
-            return Err(ServiceError::Failed(format!(
-                "the internal topic `{}` has `{name}={actual}`, under which state could be lost. Set it to `{wanted}`",
-                topic.name
-            )));
-        }
     }
     Ok(())
 }

@@ -71,6 +71,10 @@ pub trait Log: Send + Sync {
     /// Each topic's settings. They are empty where the cluster does not tell.
     fn topic_settings(&self, topics: &[&str]) -> LogResult<Vec<BTreeMap<String, String>>>;
 
+    /// By name, what tells each of these topics from an earlier one that was deleted. They must exist, and be named once.
+    /// It is empty where the cluster does not tell.
+    fn topic_ids(&self, topics: &[&str]) -> LogResult<BTreeMap<String, String>>;
+
     fn delete_topics(&self, topics: &[&str]) -> LogResult<()>;
 
     fn offsets(&self, partitions: &[Partition], seek: Seek) -> LogResult<Vec<i64>>;

@@ -8,8 +8,6 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 const VERSION: u32 = 1;
-/// The record that follows the manifest once its internal topics exist.
-pub const TOPICS_MADE: &[u8] = br#"{"topics_made":true}"#;
 const KEY_HASH: &str = "xxh3-64, scaled";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,9 +23,21 @@ pub struct Manifest {
     steps: BTreeMap<String, BTreeMap<String, String>>,
     /// The shuffle topics and changelogs.
     pub internal_topics: Vec<String>,
-    /// They have been made, so one that is missing now was deleted.
     #[serde(skip)]
-    pub topics_made: bool,
+    pub made: Option<TopicsMade>,
+}
+
+/// The record that follows the manifest once its internal topics exist, so that one that is missing then was deleted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TopicsMade {
+    /// Of the sources and internal topics, where the cluster tells them.
+    pub topic_ids: BTreeMap<String, String>,
+}
+
+impl TopicsMade {
+    pub fn write(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("ids are plain data")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,7 +65,7 @@ impl Manifest {
             topics,
             steps: fingerprints(plan),
             internal_topics,
-            topics_made: false,
+            made: None,
         }
     }
 
@@ -68,15 +78,19 @@ impl Manifest {
         }
         let reader = log.reader()?;
         let mut cursor = reader.open(partition, 0)?;
-        let (mut first, mut topics_made, started) = (None, false, clock.uptime());
+        let (mut first, mut made, started) = (None, None, clock.uptime());
         while clock.uptime() - started < 10_000 {
             let progress = cursor.read(&mut |record| {
                 first.get_or_insert_with(|| Manifest::read(record.value.unwrap_or_default(), topic));
-                topics_made = record.value == Some(TOPICS_MADE);
-                if topics_made || record.offset + 1 >= end { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                made = serde_json::from_slice(record.value.unwrap_or_default()).ok();
+                if made.is_some() || record.offset + 1 >= end {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
             })?;
             if progress != Progress::Drained {
-                return Ok(first.transpose()?.map(|manifest| Manifest { topics_made, ..manifest }));
+                return Ok(first.transpose()?.map(|manifest| Manifest { made, ..manifest }));
             }
             clock.park(Some(Duration::from_millis(50)));
         }
@@ -197,7 +211,9 @@ sinks: {out: {from: totals}}";
     fn a_stored_manifest_still_fits_its_pipeline() {
         golden().check(&plan(PIPELINE)).unwrap();
         assert_eq!(golden().write(), include_bytes!("manifest-1.json").trim_ascii());
-        assert_eq!(TOPICS_MADE, br#"{"topics_made":true}"#);
+        let made = TopicsMade { topic_ids: [("sales".into(), "0f".into())].into() };
+        assert_eq!(made.write(), br#"{"topic_ids":{"sales":"0f"}}"#);
+        assert!(serde_json::from_slice::<TopicsMade>(&golden().write()).is_err());
     }
 
     #[test]

@@ -12,7 +12,6 @@ use std::time::Duration;
 
 const ROUND: Duration = Duration::from_secs(1);
 const ROUNDS_TO_A_TOPIC_CHECK: u64 = 10;
-const ROUNDS_TO_A_CENSUS: u64 = 5;
 const ROUNDS_TO_A_PURGE: u64 = 30;
 
 /// The thread ends when this is dropped.
@@ -31,8 +30,7 @@ impl Monitor {
                 let reason = if matches!(topics_differ(&shared, check_all), Ok(true)) {
                     Some("a topic was deleted or has new partitions")
                 } else {
-                    (round % ROUNDS_TO_A_CENSUS == 0 && coverage.has_lasting_gap(&shared))
-                        .then_some("the group has left some tasks without an owner")
+                    coverage.has_lasting_gap(&shared).then_some("the group has left some tasks without an owner")
                 };
                 if let Some(reason) = reason {
                     tracing::info!("{reason}, so the pipeline is deployed again");
@@ -91,7 +89,7 @@ fn topics_differ(shared: &Shared, check_all: bool) -> LogResult<bool> {
             return Ok(true);
         }
     }
-    Ok(false)
+    shared.deployment.has_replaced_topic(&*shared.log)
 }
 
 fn purge(shared: &Shared) -> LogResult<()> {

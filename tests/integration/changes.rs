@@ -76,7 +76,7 @@ fn an_emptied_changelog_is_noticed() {
     let topic = pipeline.topic("events-changelog");
     pipeline.kafka.delete_topic(&topic);
     pipeline.kafka.create_topic(&topic, 1, &[("cleanup.policy", "compact"), ("max.message.bytes", "8388608")]);
-    pipeline.execute(&["run"]).failed(1, &[&topic, "has lost state", "tidepane reset"]);
+    pipeline.execute(&["run"]).failed(1, &[&topic, "made anew", "tidepane reset"]);
 }
 
 fn a_trimmed_changelog_is_noticed() {

@@ -1,0 +1,110 @@
+//! The settings that a pipeline's topics are made with, and checks that they are still the topics that it has used.
+
+use crate::plan::{StageInput, Topology};
+use crate::runtime::manifest::TopicsMade;
+use crate::runtime::{Clock, Log, LogError, LogResult, ServiceError, TopicSpec};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+type Setting = (&'static str, &'static str);
+
+/// The most that every common hosted Kafka allows.
+pub const LARGE_MESSAGES: Setting = ("max.message.bytes", "8388608");
+pub const KEPT: [Setting; 3] = [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+pub const COMPACTED: Setting = ("cleanup.policy", "compact");
+/// The active segment is never compacted or purged.
+const SMALL_SEGMENTS: [Setting; 2] = [("segment.bytes", "67108864"), ("segment.ms", "120000")];
+/// With ever new keys a changelog is mostly deletions. This also bounds a restore, and the age of a useful local copy.
+pub const BRIEF_DELETIONS: Setting = ("delete.retention.ms", "600000");
+/// A deletion goes only with the second cleaning that sees it.
+const EAGER_CLEANING: Setting = ("min.cleanable.dirty.ratio", "0.25");
+
+/// The other settings only keep topics small, and are the user's to change.
+fn is_needed(setting: &Setting) -> bool {
+    KEPT.contains(setting) || [COMPACTED, LARGE_MESSAGES].contains(setting)
+}
+
+/// Hosted clusters have rules against some of the settings that keep topics small.
+pub fn provide(log: &dyn Log, mut topics: Vec<TopicSpec>) -> LogResult<()> {
+    let refusal = match log.provide_topics(&topics) {
+        Err(LogError::Refused(refusal)) => refusal,
+        outcome => return outcome,
+    };
+    topics.iter_mut().for_each(|topic| topic.settings.retain(is_needed));
+    log.provide_topics(&topics)?;
+    tracing::warn!(
+        "internal topics have the cluster's own segment and cleaning settings, and may grow larger: {refusal}"
+    );
+    Ok(())
+}
+
+/// The first of the pipeline's topics that has been deleted and made anew.
+pub fn replaced<'a>(log: &dyn Log, made: &'a TopicsMade) -> LogResult<Option<&'a str>> {
+    let names = Vec::from_iter(made.topic_ids.keys().map(String::as_str));
+    let ids = log.topic_ids(&names)?;
+    Ok(names.into_iter().find(|&topic| ids.get(topic).is_some_and(|id| *id != made.topic_ids[topic])))
+}
+
+pub fn check_ids(log: &dyn Log, made: &TopicsMade) -> Result<(), ServiceError> {
+    replaced(log, made)?.map_or(Ok(()), |topic| {
+        Err(ServiceError::Failed(format!(
+            "the topic `{topic}` has been deleted and made anew, so going on would lose records or count them twice. \
+             `tidepane reset` forgets the state and starts again; a new `name` reprocesses beside the old"
+        )))
+    })
+}
+
+pub fn internal_topics(topology: &Topology) -> Vec<TopicSpec> {
+    let mut topics = Vec::new();
+    for stage in &topology.stages {
+        let spec = |name: &String, own: &[_]| TopicSpec {
+            name: name.clone(),
+            partitions: stage.partitions,
+            settings: [own, &[LARGE_MESSAGES], &SMALL_SEGMENTS].concat(),
+        };
+        topics.push(spec(&stage.changelog, &[COMPACTED, BRIEF_DELETIONS, EAGER_CLEANING]));
+        if matches!(stage.input, StageInput::Shuffle(_)) {
+            topics.push(spec(&stage.topic, &KEPT));
+        }
+    }
+    topics
+}
+
+/// An empty topic in place of a deleted one would pass for one that never had state or rows.
+pub fn check_intact(log: &dyn Log, clock: &dyn Clock, spec: &TopicSpec) -> Result<(), ServiceError> {
+    let topic = &spec.name;
+    for _ in 0..5 {
+        match log.partition_count(topic)? {
+            Some(count) if count > spec.partitions && !spec.settings.contains(&COMPACTED) => {
+                return Err(ServiceError::Failed(format!(
+                    "the shuffle topic `{topic}` has been given {count} partitions, but state is keyed to its {}. \
+                     `tidepane reset` starts again, with as many as `runtime.partitions` says",
+                    spec.partitions
+                )));
+            }
+            Some(_) => return Ok(()),
+            None => {}
+        }
+        // Another instance may just have made it, and this broker not know yet.
+        clock.sleep(Duration::from_millis(200));
+    }
+    Err(ServiceError::Failed(format!(
+        "the internal topic `{topic}` has been deleted, so going on would lose records or count them twice. \
+         `tidepane reset` starts again"
+    )))
+}
+
+/// An internal topic that someone has altered could lose state.
+pub fn check_settings(topic: &TopicSpec, found: &BTreeMap<String, String>) -> Result<(), ServiceError> {
+    for &(name, wanted) in topic.settings.iter().filter(|setting| is_needed(setting)) {
+        let Some(actual) = found.get(name) else { continue };
+        let is_larger = name == LARGE_MESSAGES.0 && actual.parse::<u64>().ok() >= wanted.parse().ok();
+        if actual != wanted && !is_larger {
+            return Err(ServiceError::Failed(format!(
+                "the internal topic `{}` has `{name}={actual}`, under which state could be lost. Set it to `{wanted}`",
+                topic.name
+            )));
+        }
+    }
+    Ok(())
+}
