@@ -4,17 +4,18 @@ use crate::harness::events::{
     Event, Fixed, MINUTE, MINUTE_WINDOWS, MINUTES, SESSION_ROLLUP, SESSIONS, START, generate,
 };
 use crate::harness::panes::{assert_same, fold};
-use crate::harness::{Pipeline, trials, with_kafka};
+use crate::harness::{Cluster, Pipeline, spread, trials, with_kafka};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
     trials![with_kafka:
-        partitions_added_while_it_runs_are_read,
+        partitions_added_while_two_instances_run_are_read,
         a_changelog_deleted_while_it_runs_stops_it,
         partitions_added_while_it_is_down_are_read,
         partitions_that_would_move_keys_are_refused,
         an_edit_of_meaning_exits_78_until_reset,
         reset_is_refused_while_it_runs,
+        a_source_made_anew_is_noticed_however_long_it_is,
         a_deleted_internal_topic_is_never_made_anew,
         an_emptied_changelog_is_noticed,
         a_trimmed_changelog_is_noticed,
@@ -69,6 +70,22 @@ fn a_deleted_internal_topic_is_never_made_anew() {
     }
 }
 
+fn a_source_made_anew_is_noticed_however_long_it_is() {
+    let (pipeline, events) = (Pipeline::new(1, MINUTES), generate(52, 1000, 1));
+    let mut service = pipeline.start();
+    pipeline.feed(&events[..100]);
+    pipeline.until_committed(&mut service, 100);
+    // So that it never sees the topic missing or short.
+    service.signal("STOP");
+    pipeline.kafka.delete_topic(&pipeline.input);
+    pipeline.kafka.create_topic(&pipeline.input, 1, &[]);
+    Cluster::connect(&pipeline.kafka.brokers, &pipeline.name).send(events.iter().map(|event| pipeline.record(event)));
+    service.signal("CONT");
+    for exit in [service.wait(), pipeline.execute(&["run"])] {
+        exit.failed(1, &[&pipeline.input, "made anew", "tidepane reset"]);
+    }
+}
+
 fn an_emptied_changelog_is_noticed() {
     let pipeline = Pipeline::new(1, MINUTES);
     pipeline.feed(&generate(44, 1000, 1));
@@ -84,9 +101,9 @@ fn a_trimmed_changelog_is_noticed() {
     pipeline.feed(&generate(48, 1000, 1));
     pipeline.catch_up();
     let topic = pipeline.topic("events-changelog");
-    pipeline.kafka.set_cleanup_policy(&topic, "delete");
+    pipeline.kafka.alter(&topic, &[("cleanup.policy", "delete")]);
     pipeline.kafka.delete_records(&topic, 0, 1);
-    pipeline.kafka.set_cleanup_policy(&topic, "compact");
+    pipeline.kafka.alter(&topic, &[("cleanup.policy", "compact")]);
     pipeline.start_instance("new").wait().failed(1, &[&topic, "has lost state"]);
 }
 
@@ -144,18 +161,20 @@ fn widening_events(seed: u64) -> Vec<Event> {
     events
 }
 
-fn partitions_added_while_it_runs_are_read() {
+fn partitions_added_while_two_instances_run_are_read() {
     let (pipeline, events) = (Pipeline::new(2, SESSIONS), widening_events(46));
-    let mut service = pipeline.start();
+    let mut services = [pipeline.start(), pipeline.start_instance("second")];
+    spread::until_even(&mut services);
     pipeline.feed(&events[..3000]);
-    pipeline.until_committed(&mut service, 3000);
+    pipeline.until_committed(&mut services[0], 3000);
     pipeline.kafka.widen_topic(&pipeline.input, 4);
     // A new partition starts at the others' watermark, so those stand still until it is found.
     let (added, old): (Vec<_>, Vec<_>) = events[3000..].iter().cloned().partition(|event| event.partition >= 2);
     pipeline.feed(&added);
-    pipeline.until_committed(&mut service, 3000 + added.len());
+    pipeline.until_committed(&mut services[0], 3000 + added.len());
     pipeline.feed(&old);
-    service.terminate();
+    assert_eq!(spread::until_even(&mut services).len(), 8);
+    services.into_iter().for_each(|service| _ = service.terminate());
     pipeline.drain();
     SESSION_ROLLUP.check(&pipeline, &events);
 }

@@ -2,7 +2,7 @@
 
 use crate::harness::events::{Event, HOUR, MINUTE, MINUTE_WINDOWS, MINUTES, START, generate};
 use crate::harness::panes::{assert_same, fold};
-use crate::harness::{DEADLINE, Pipeline, trials, with_kafka};
+use crate::harness::{DEADLINE, Pipeline, trials, until, with_kafka};
 use libtest_mimic::Trial;
 use rdkafka::producer::{BaseRecord, Producer};
 
@@ -13,6 +13,8 @@ pub fn trials() -> Vec<Trial> {
         start_latest_is_settled_once,
         start_at_a_timestamp,
         input_deleted_before_it_was_read_stops_the_service,
+        input_deleted_while_it_runs_stops_the_service,
+        a_compacted_source_is_read_across_its_gaps,
         expired_group_offsets_lose_nothing,
     ]
 }
@@ -75,6 +77,7 @@ fn an_open_transaction_is_lag_and_not_idleness() {
     let (mut out, mut seen) = (pipeline.tail(&mut service, "out"), pipeline.tail(&mut service, "seen"));
     service.until("the witness's empty partition is idle", || !seen.fetch().is_empty());
     assert_eq!(out.fetch().len(), 0);
+    service.until_answered("/v1/status", |status| status.contains("a producer that has left a transaction open"));
     upstream.commit_transaction(DEADLINE).unwrap();
     // The commit's marker is no lag.
     service.until("the window is out", || !out.fetch().is_empty());
@@ -95,6 +98,45 @@ fn input_deleted_before_it_was_read_stops_the_service() {
     assert!(log.contains("offsets 1000 to 1499"), "{log}");
     pipeline.drain();
     MINUTE_WINDOWS.check(&pipeline, &[&events[100..1000], &events[1500..]].concat());
+}
+
+fn input_deleted_while_it_runs_stops_the_service() {
+    let (pipeline, events) = (Pipeline::new(1, MINUTES), generate(37, 2000, 1));
+    let mut service = pipeline.start();
+    pipeline.feed(&events[..1000]);
+    pipeline.until_committed(&mut service, 1000);
+    // They are deleted before their transaction ends, so it cannot have read them.
+    let upstream = pipeline.kafka.begin(events[1000..1500].iter().map(|event| pipeline.record(event)));
+    pipeline.kafka.delete_records(&pipeline.input, 0, 1500);
+    upstream.commit_transaction(DEADLINE).unwrap();
+    pipeline.feed(&events[1500..]);
+    service.wait().failed(1, &["offsets 1000 to 1499", &pipeline.input, "--accept-data-loss"]);
+    assert_eq!(pipeline.committed(), 1000);
+}
+
+fn a_compacted_source_is_read_across_its_gaps() {
+    let (pipeline, events) = (Pipeline::new(1, MINUTES), generate(38, 3000, 1));
+    let keys: Vec<_> = (0..1000).map(|at| format!("key-{}", if at % 3 == 0 { at } else { 1 })).collect();
+    let keyed =
+        |events| <[Event]>::iter(events).zip(&keys).map(|(event, key)| pipeline.record(event).key(key.as_bytes()));
+    pipeline.kafka.send(keyed(&events[..1000]).map(|record| record.key(&b"old"[..])));
+    pipeline.catch_up();
+
+    // Its own next offset is compacted away too, which is no loss.
+    pipeline.kafka.send(keyed(&events[1000..1001]).chain(keyed(&events[1001..2001])));
+    let eager = [("cleanup.policy", "compact"), ("segment.ms", "1"), ("min.cleanable.dirty.ratio", "0")];
+    pipeline.kafka.alter(&pipeline.input, &eager);
+    pipeline.kafka.send(keyed(&events[2001..2002]).map(|record| record.key(&b"last"[..])));
+    let mut kept = Vec::new();
+    until("the source is compacted", || {
+        kept = pipeline.read("in");
+        kept.len() < 500
+    });
+    assert_eq!(kept.len(), 1 + 334 + 1 + 1);
+    pipeline.drain();
+    assert_eq!(pipeline.committed(), 2002);
+    MINUTE_WINDOWS
+        .check(&pipeline, &Vec::from_iter(events[..1000].iter().cloned().chain(kept[1..].iter().map(Event::read))));
 }
 
 fn expired_group_offsets_lose_nothing() {

@@ -1,13 +1,16 @@
 //! Several instances share a pipeline.
 
-use crate::harness::events::{Event, SESSION_ROLLUP, SESSIONS, generate};
-use crate::harness::{Pipeline, Service, trials, with_kafka};
+use crate::harness::events::{Event, MINUTE_WINDOWS, MINUTES, SESSION_ROLLUP, SESSIONS, generate};
+use crate::harness::{Pipeline, Service, spread, trials, with_kafka};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
     trials![with_kafka:
         an_instance_frozen_past_its_session_writes_nothing_stale,
+        shuffle_topics_are_purged_of_what_has_been_committed,
         a_second_instance_joins_and_leaves,
+        tasks_spread_evenly_and_stay_where_their_state_is,
+        an_edit_is_rolled_out_one_instance_at_a_time,
         a_process_stops_when_another_takes_its_id,
     ]
 }
@@ -54,6 +57,67 @@ fn a_second_instance_joins_and_leaves() {
     first.terminate();
     pipeline.drain();
     SESSION_ROLLUP.check(&pipeline, &events);
+}
+
+fn tasks_spread_evenly_and_stay_where_their_state_is() {
+    let pipeline = Pipeline::new(6, MINUTES);
+    let mut services = vec![pipeline.start(), pipeline.start_instance("second")];
+    let owners =
+        |services: &mut [Service]| Vec::from_iter(spread::until_even(services).values().map(|task| task.instance));
+    let of_two = owners(&mut services);
+
+    services.push(pipeline.start_instance("third"));
+    let of_three = owners(&mut services);
+    assert!(of_two.iter().zip(&of_three).all(|(was, is)| was == is || *is == 2), "{of_two:?} became {of_three:?}");
+
+    services.remove(0).kill();
+    services.insert(0, pipeline.start());
+    assert_eq!(owners(&mut services), of_three, "a restart has moved tasks");
+
+    services.pop().unwrap().terminate();
+    let after = owners(&mut services);
+    assert!(of_three.iter().zip(&after).all(|(was, is)| was == is || *was == 2), "{of_three:?} became {after:?}");
+}
+
+fn an_edit_is_rolled_out_one_instance_at_a_time() {
+    let (pipeline, events) = (Pipeline::new(2, MINUTES), generate(24, 6000, 2));
+    let mut feeder = Feeder { pipeline: &pipeline, events: &events, fed: 0 };
+    let mut services = vec![pipeline.start(), pipeline.start_instance("second")];
+    feeder.feed_until_settled(&mut services[0], 2000, 2);
+
+    let edited = MINUTES.replace("key:", "where: amount > 0\n    key:");
+    pipeline.rewrite(&format!("{edited}  raw: {{from: events, topic: NAME-raw}}\n"));
+    for (name, count) in [("first", 1500), ("second", 1000)] {
+        services.remove(0).terminate();
+        services.push(pipeline.start_instance(name));
+        feeder.feed_until_settled(&mut services[0], count, 2);
+    }
+    spread::until_even(&mut services);
+    let copied = pipeline.read("raw").len();
+    feeder.feed_until_settled(&mut services[0], 1500, 2);
+    assert_eq!(pipeline.read("raw").len(), copied + 1500, "the new sink gets every record once both have the edit");
+    services.into_iter().for_each(|service| _ = service.terminate());
+    pipeline.drain();
+    MINUTE_WINDOWS.check(&pipeline, &events);
+}
+
+fn shuffle_topics_are_purged_of_what_has_been_committed() {
+    let (pipeline, events) = (Pipeline::new(2, MINUTES), generate(25, 2000, 2));
+    let (mut first, mut second) = (pipeline.start(), pipeline.start_instance("second"));
+    spread::until_even(&mut [&mut first, &mut second]);
+    pipeline.feed(&events[..1000]);
+    pipeline.until_committed(&mut first, 1000);
+    first.until("the shuffle is purged", || {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        let span = pipeline.kafka.span(&pipeline.topic("minutes-shuffle"));
+        // Each partition may keep its last transaction's marker.
+        span.start > 0 && span.end - span.start <= 2
+    });
+    [first, second].into_iter().for_each(|service| _ = service.terminate());
+    std::fs::remove_dir_all(pipeline.state_dir("first")).unwrap();
+    pipeline.feed(&events[1000..]);
+    pipeline.drain();
+    MINUTE_WINDOWS.check(&pipeline, &events);
 }
 
 fn an_instance_frozen_past_its_session_writes_nothing_stale() {

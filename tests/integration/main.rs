@@ -2,9 +2,10 @@
 //!
 //! `cargo test --test integration [FILTER]` runs them; [`harness::broker`] says where Kafka comes from.
 //! `TIDEPANE_TEST_FLIGHTS=flights.jsonl.gz cargo test --test integration -- --ignored flights::` runs the acceptance
-//! trials, which need that file.
+//! trials, which need that file. docs/guarantees.md has the commands for the other long runs.
 
 mod changes;
+mod chaos;
 mod crashes;
 mod dead_letters;
 mod flights;
@@ -13,25 +14,29 @@ mod http;
 mod idleness;
 mod input;
 mod instances;
+mod measure;
 mod outage;
 mod refusals;
+mod state_directory;
 mod windows;
 
 use libtest_mimic::Arguments;
 use std::process::ExitCode;
 
 /// The tests mostly wait for Kafka, so more of them run at once than a small machine has cores.
-const THREADS: usize = 4;
+const THREADS: usize = 8;
 
 fn main() -> ExitCode {
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert(THREADS);
     // The slowest come first.
     let trials = [
+        chaos::trials(),
         outage::trials(),
         instances::trials(),
         crashes::trials(),
         changes::trials(),
+        state_directory::trials(),
         refusals::trials(),
         http::trials(),
         idleness::trials(),
@@ -39,6 +44,7 @@ fn main() -> ExitCode {
         windows::trials(),
         dead_letters::trials(),
         flights::trials(),
+        measure::trials(),
     ];
     let conclusion = libtest_mimic::run(&arguments, trials.into_iter().flatten().collect());
     harness::broker::stop();

@@ -3,7 +3,10 @@
 //! 1. the brokers that `TIDEPANE_TEST_BROKERS` names;
 //! 2. the `apache/kafka` image, if a Docker engine on this machine answers;
 //! 3. Kafka's own jars, if Java and Maven are installed.
+//!
+//! `KAFKA_VERSION` picks the release of the last two.
 
+use super::files;
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
@@ -15,6 +18,10 @@ use testcontainers::runners::SyncRunner;
 use testcontainers::{Container, GenericImage, ImageExt, TestcontainersError};
 
 const VERSION: &str = "4.4.0";
+/// A broker that lives for minutes spends half of its processor time on compiling code that it never needs.
+const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m -XX:-UsePerfData";
+/// So that a test need not wait 15 s for a compaction.
+const CLEANER_PAUSE: &str = "500";
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Lack {
@@ -41,26 +48,33 @@ fn start() -> Result<String, Lack> {
         return Ok(brokers);
     }
     let (address, started): (_, Box<dyn Send>) = if docker_answers() {
-        let port = free_ports();
+        let port = free_ports(2);
         (format!("127.0.0.1:{port}"), Box::new(start_image(port).map_err(|error| Lack::Failed(error.to_string()))?))
     } else {
-        let broker = LocalBroker::start().map_err(|lack| match lack {
-            Lack::NoMeans(_) => {
-                Lack::NoMeans("needs Kafka: set TIDEPANE_TEST_BROKERS, start Docker, or install Java 17 and Maven")
-            }
-            failed => failed,
-        })?;
+        let broker =
+            LocalCluster::start(1, &[&format!("log.cleaner.backoff.ms={CLEANER_PAUSE}")]).map_err(
+                |lack| match lack {
+                    Lack::NoMeans(_) => Lack::NoMeans(
+                        "needs Kafka: set TIDEPANE_TEST_BROKERS, start Docker, or install Java 17 and Maven",
+                    ),
+                    failed => failed,
+                },
+            )?;
         (broker.address.clone(), Box::new(broker))
     };
     *STARTED.lock().unwrap() = Some(started);
     Ok(address)
 }
 
-/// The first of two in a row, below the range that the system hands out by itself.
-fn free_ports() -> u16 {
+fn version() -> String {
+    std::env::var("KAFKA_VERSION").ok().filter(|version| !version.is_empty()).unwrap_or(VERSION.into())
+}
+
+/// The first of so many in a row, below the range that the system hands out by itself.
+fn free_ports(count: u16) -> u16 {
     let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
     let mut candidates = std::iter::repeat_with(|| fastrand::u16(20_000..29_000)).take(100);
-    candidates.find(|&port| is_free(port) && is_free(port + 1)).expect("a loopback port is free")
+    candidates.find(|&port| (port..port + count).all(is_free)).expect("a loopback port is free")
 }
 
 fn is_installed(program: &str) -> bool {
@@ -93,58 +107,74 @@ fn start_image(port: u16) -> Result<Container<GenericImage>, TestcontainersError
         ("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1"),
         ("KAFKA_TRANSACTION_STATE_LOG_NUM_PARTITIONS", "4"),
         ("KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS", "0"),
+        ("KAFKA_LOG_CLEANER_BACKOFF_MS", CLEANER_PAUSE),
         ("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false"),
     ];
-    let image = GenericImage::new("apache/kafka", VERSION)
+    let image = GenericImage::new("apache/kafka", &version())
         .with_wait_for(WaitFor::message_on_stdout("Kafka Server started"))
         .with_mapped_port(port, 9092.tcp())
         .with_startup_timeout(super::DEADLINE);
     settings.into_iter().fold(image, |image, (name, value)| image.with_env_var(name, value)).start()
 }
 
-/// A broker run from Kafka's jars, until this is dropped.
-pub struct LocalBroker {
+/// Brokers run from Kafka's jars, until this is dropped.
+pub struct LocalCluster {
     pub address: String,
     dir: PathBuf,
     script: Child,
 }
 
-impl LocalBroker {
-    pub fn start() -> Result<LocalBroker, Lack> {
-        if !is_installed("java") || !is_installed("mvn") {
-            return Err(Lack::NoMeans("needs a broker of its own: install Java 17 and Maven"));
-        }
+impl LocalCluster {
+    /// Every topic has a replica on each broker, and needs most of them in sync.
+    pub fn start(brokers: u16, settings: &[&str]) -> Result<LocalCluster, Lack> {
+        static FETCHED: OnceLock<bool> = OnceLock::new();
         // Two first starts would have Maven fetch the same files at once.
-        static STARTING: Mutex<()> = Mutex::new(());
-        let _turn = STARTING.lock();
-        let (dir, port) = (tempfile::tempdir().unwrap().keep(), free_ports().to_string());
-        let serve = script("serve", &dir).arg(port).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut script = serve.map_err(|error| Lack::Failed(format!("tests/kafka/kafka: {error}")))?;
-        // It prints the address once the broker is up.
-        match BufReader::new(script.stdout.take().unwrap()).lines().next() {
-            Some(address) => Ok(LocalBroker { address: address.unwrap(), dir, script }),
-            None => Err(Lack::Failed(format!("tests/kafka/kafka has said why above ({})", script.wait().unwrap()))),
+        if !FETCHED.get_or_init(|| is_installed("java") && is_installed("mvn") && script("fetch").status().is_ok()) {
+            return Err(Lack::NoMeans("needs brokers of its own: install Java 17 and Maven"));
         }
+        let (dir, port) = (tempfile::tempdir().unwrap().keep(), free_ports(2 * brokers));
+        let mut serve = script("serve");
+        serve.arg(&dir).args([port.to_string(), brokers.to_string()]).args(settings);
+        let started = serve.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut script = started.map_err(|error| Lack::Failed(format!("tests/kafka/kafka: {error}")))?;
+        // It prints a line once the brokers are up.
+        if BufReader::new(script.stdout.take().unwrap()).lines().next().is_none() {
+            return Err(Lack::Failed(format!("tests/kafka/kafka has said why above ({})", script.wait().unwrap())));
+        }
+        let addresses: Vec<_> = (0..brokers).map(|broker| format!("127.0.0.1:{}", port + 2 * broker)).collect();
+        Ok(LocalCluster { address: addresses.join(","), dir, script })
     }
 
-    pub fn kill(&self) {
-        assert!(script("stop", &self.dir).status().unwrap().success());
+    pub fn kill(&self, broker: usize) {
+        assert!(script("stop").arg(&self.dir).arg(broker.to_string()).status().unwrap().success());
     }
 
-    pub fn revive(&self) {
-        assert!(script("up", &self.dir).arg("0").status().unwrap().success());
+    /// The child ends once the broker is up.
+    pub fn revive(&self, broker: usize) -> Child {
+        script("up").arg(&self.dir).arg(broker.to_string()).spawn().unwrap()
+    }
+
+    /// What the topic's records take on the first broker's disk.
+    pub fn bytes(&self, topic: &str) -> u64 {
+        let is_records = |path: &Path| {
+            let partition = path.parent().and_then(|dir| dir.file_name()?.to_str()?.rsplit_once('-'));
+            partition.is_some_and(|(name, _)| name == topic) && path.extension().is_some_and(|it| it == "log")
+        };
+        let segments = files(&self.dir.join("0/data")).into_iter().filter(|path| is_records(path));
+        segments.filter_map(|path| Some(path.metadata().ok()?.len())).sum()
     }
 }
 
-impl Drop for LocalBroker {
+impl Drop for LocalCluster {
     fn drop(&mut self) {
         // Waiting closes its standard input.
         let _ = self.script.wait();
     }
 }
 
-fn script(verb: &str, dir: &Path) -> Command {
+fn script(verb: &str) -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kafka/kafka"));
-    command.arg(verb).arg(dir).env("KAFKA_VERSION", VERSION);
+    command.arg(verb).env("KAFKA_VERSION", version());
+    command.env("KAFKA_JVM_OPTIONS", std::env::var("KAFKA_JVM_OPTIONS").unwrap_or(QUICK_JVM.into()));
     command
 }

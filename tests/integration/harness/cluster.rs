@@ -9,6 +9,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use std::ops::Range;
 use std::time::Duration;
 
 pub struct Cluster {
@@ -103,14 +104,14 @@ impl Cluster {
     }
 
     /// Sets the topic's other settings back to their defaults, but for the size of its messages.
-    pub fn set_cleanup_policy(&self, topic: &str, policy: &str) {
+    pub fn alter(&self, topic: &str, settings: &[(&str, &str)]) {
         let size = self.setting(topic, "max.message.bytes");
-        let change = AlterConfig::new(ResourceSpecifier::Topic(topic)).set("cleanup.policy", policy);
-        block_on(self.admin.alter_configs([&change.set("max.message.bytes", &size)], &options()))
-            .unwrap()
-            .remove(0)
-            .unwrap();
-        until(&format!("{topic} has cleanup.policy={policy}"), || self.setting(topic, "cleanup.policy") == policy);
+        let mut change = AlterConfig::new(ResourceSpecifier::Topic(topic)).set("max.message.bytes", &size);
+        change.entries.extend(settings.iter().copied());
+        block_on(self.admin.alter_configs([&change], &options())).unwrap().remove(0).unwrap();
+        until(&format!("{topic} has {settings:?}"), || {
+            settings.iter().all(|&(name, value)| self.setting(topic, name) == value)
+        });
     }
 
     pub fn delete_records(&self, topic: &str, partition: usize, before: i64) {
@@ -159,6 +160,11 @@ impl Cluster {
         self.ends(&self.stable, topic).iter().zip(&ends).any(|(stable, end)| stable < end)
     }
 
+    /// The sums of the offsets at which the topic's partitions start and end.
+    pub fn span(&self, topic: &str) -> Range<i64> {
+        self.offsets(&self.probe, topic, Offset::Beginning).iter().sum()..self.ends(&self.probe, topic).iter().sum()
+    }
+
     /// The sum of the group's offsets in the topic.
     pub fn committed(&self, topic: &str) -> usize {
         let mut offsets = None;
@@ -181,12 +187,17 @@ impl Cluster {
     }
 
     fn ends(&self, consumer: &BaseConsumer, topic: &str) -> Vec<i64> {
-        let mut ends = None;
+        self.offsets(consumer, topic, Offset::End)
+    }
+
+    fn offsets(&self, consumer: &BaseConsumer, topic: &str, which: Offset) -> Vec<i64> {
+        let mut found = None;
         until(&format!("the partitions of {topic} have leaders"), || {
-            ends = consumer.offsets_for_times(self.partitions(topic, Offset::End), DEADLINE).ok();
-            ends.is_some()
+            let answer = consumer.offsets_for_times(self.partitions(topic, which), DEADLINE).ok();
+            found = answer.filter(|list| list.elements().iter().all(|each| each.error().is_ok()));
+            found.is_some()
         });
-        numbers(&ends.unwrap())
+        numbers(&found.unwrap())
     }
 
     fn partitions(&self, topic: &str, offset: Offset) -> TopicPartitionList {
@@ -200,7 +211,7 @@ fn numbers(list: &TopicPartitionList) -> Vec<i64> {
     list.elements().iter().map(|each| each.offset().to_raw().unwrap().max(0)).collect()
 }
 
-fn send<'a>(producer: &BaseProducer, records: impl IntoIterator<Item = BaseRecord<'a, [u8], [u8]>>) {
+pub(super) fn send<'a>(producer: &BaseProducer, records: impl IntoIterator<Item = BaseRecord<'a, [u8], [u8]>>) {
     records.into_iter().for_each(|record| producer.send(record).map_err(|(error, _)| error).unwrap());
     while producer.in_flight_count() > 0 {
         producer.poll(Duration::from_millis(2));

@@ -1,7 +1,7 @@
 //! Seeded input, two pipelines over it, and what their results must be, worked out without tidepane.
 
-use super::Pipeline;
 use super::panes::{self, Table, assert_same};
+use super::{Message, Pipeline};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -22,20 +22,29 @@ pub struct Event {
 
 impl Event {
     pub fn new(partition: usize, user: &str, time: i64, amount: i64) -> Event {
-        let json = json!({"user": user, "ts": time, "amount": amount}).to_string();
+        let json = format!(r#"{{"user":"{user}","ts":{time},"amount":{amount}}}"#);
         Event { partition, key: user.into(), time, amount, json }
+    }
+
+    pub fn read(message: &Message) -> Event {
+        let row = message.json();
+        let [time, amount] = ["ts", "amount"].map(|field| row[field].as_i64().unwrap());
+        Event::new(message.partition as usize, row["user"].as_str().unwrap(), time, amount)
     }
 }
 
 /// Ten events a second from 200 users. One in five is delayed, by up to three minutes.
-pub fn generate(seed: u64, count: usize, partitions: usize) -> Vec<Event> {
+pub fn endless(seed: u64, partitions: usize) -> impl Iterator<Item = Event> {
     let mut random = fastrand::Rng::with_seed(seed);
-    let event = |number: i64| {
+    (0..).map(move |number: i64| {
         let delay = if random.u8(..5) == 0 { random.i64(0..3 * MINUTE) } else { 0 };
         let user = format!("user-{}", random.u8(..200));
         Event::new(random.usize(..partitions), &user, START + number * 100 - delay, random.i64(1..1000))
-    };
-    (0..count as i64).map(event).collect()
+    })
+}
+
+pub fn generate(seed: u64, count: usize, partitions: usize) -> Vec<Event> {
+    endless(seed, partitions).take(count).collect()
 }
 
 /// Fixed windows with a count `n` and a sum `total`.

@@ -83,14 +83,7 @@ fn harm(pipeline: &Pipeline, end: End, random: &mut fastrand::Rng) {
             service.kill();
         }
         End::KillAndDeleteState => std::fs::remove_dir_all(state).unwrap(),
-        End::KillAndDamageStore => {
-            let file = state.join(&pipeline.name).join("sled/db");
-            let mut bytes = std::fs::read(&file).unwrap();
-            let used: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at] != 0).collect();
-            assert!(used.len() > 2000, "the store holds nothing to damage");
-            (0..20).for_each(|_| bytes[used[random.usize(..used.len())]] ^= 0xff);
-            std::fs::write(file, bytes).unwrap();
-        }
+        End::KillAndDamageStore => assert!(pipeline.damage_store("first", random), "the store holds nothing"),
     }
 }
 

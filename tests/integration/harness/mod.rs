@@ -3,11 +3,13 @@
 pub mod broker;
 mod cluster;
 pub mod events;
+pub mod feeder;
 pub mod kills;
 pub mod panes;
 mod pipeline;
 mod raw;
 mod service;
+pub mod spread;
 mod tail;
 
 pub use cluster::Cluster;
@@ -17,6 +19,7 @@ pub use service::{Exit, Service};
 pub use tail::{Message, Tail};
 
 use libtest_mimic::{Completion, Failed, Trial};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Far longer than anything should take, so that a slow machine fails nothing.
@@ -41,9 +44,25 @@ pub fn with_kafka(name: &str, test: fn()) -> Trial {
     Trial::ignorable_test(name, move || completion(broker::address().map(|_| test())))
 }
 
-/// For a test that harms its broker.
-pub fn with_own_broker(name: &str, test: fn(&broker::LocalBroker)) -> Trial {
-    Trial::ignorable_test(name, move || completion(broker::LocalBroker::start().map(|broker| test(&broker))))
+/// For a test that starts brokers of its own, to harm them or to look at their disks.
+pub fn with_own_brokers(name: &str, test: fn() -> Result<(), broker::Lack>) -> Trial {
+    Trial::ignorable_test(name, move || completion(test()))
+}
+
+/// They run only when asked for with `--ignored`.
+pub fn ignored(trials: Vec<Trial>) -> Vec<Trial> {
+    trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect()
+}
+
+/// The number in an environment variable.
+pub fn setting(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{variable} is no number")))
+}
+
+/// All files under a directory, but for those that are deleted meanwhile.
+pub fn files(dir: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }
 
 fn completion(outcome: Result<(), broker::Lack>) -> Result<Completion, Failed> {

@@ -1,7 +1,7 @@
 //! One test's pipeline: its file, topics, state directories and logs.
 
 use super::events::Event;
-use super::{Cluster, Exit, Message, Service, Tail, broker};
+use super::{Cluster, Exit, Message, Service, Tail, broker, files};
 use rdkafka::producer::BaseRecord;
 use serde_json::Value;
 use std::cell::RefCell;
@@ -10,9 +10,10 @@ use std::path::PathBuf;
 use std::process::Command;
 use tempfile::TempDir;
 
+const LOGS_SHOWN: usize = 8;
 const LINES_SHOWN: usize = 25;
 
-/// Dropping it deletes its topics or, if the test has failed, shows the end of each log.
+/// Dropping it deletes its topics or, if the test has failed, shows the end of the last logs and keeps them all.
 pub struct Pipeline {
     pub name: String,
     /// The topic `NAME-in`.
@@ -64,6 +65,23 @@ impl Pipeline {
         let log = self.dir.path().join(format!("process-{}.log", logs.len() + 1));
         logs.push(log.clone());
         Service::spawn(command, &log)
+    }
+
+    /// Flips some bytes in the files of an instance's store, or cuts them short. False if they hold nothing.
+    pub fn damage_store(&self, instance: &str, random: &mut fastrand::Rng) -> bool {
+        let (cuts, mut is_damaged) = (random.u8(..4) == 0, false);
+        for file in files(&self.state_dir(instance).join(&self.name).join("sled")) {
+            let mut bytes = std::fs::read(&file).unwrap();
+            let used: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at] != 0).collect();
+            if used.len() < 200 {
+                continue;
+            }
+            (0..20).for_each(|_| bytes[used[random.usize(..used.len())]] ^= 0xff);
+            bytes.truncate(if cuts { used[random.usize(..used.len())] } else { bytes.len() });
+            std::fs::write(file, bytes).unwrap();
+            is_damaged = true;
+        }
+        is_damaged
     }
 
     pub fn start(&self) -> Service {
@@ -136,8 +154,9 @@ impl Drop for Pipeline {
         if !std::thread::panicking() {
             return self.kafka.clean_up();
         }
-        let mut report = String::new();
-        for path in self.logs.get_mut().iter() {
+        self.dir.disable_cleanup(true);
+        let mut report = format!("{}: its logs and state are kept in {}\n", self.name, self.dir.path().display());
+        for path in self.logs.get_mut().iter().rev().take(LOGS_SHOWN).rev() {
             let log = std::fs::read_to_string(path).unwrap_or_default();
             let _ = writeln!(report, "---- {}: {}", self.name, path.file_name().unwrap_or_default().display());
             report.extend(log.split_inclusive('\n').skip(log.lines().count().saturating_sub(LINES_SHOWN)));

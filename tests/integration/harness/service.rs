@@ -1,6 +1,6 @@
 //! `tidepane` as a child process.
 
-use super::until;
+use super::{DEADLINE, until};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -19,12 +19,16 @@ pub struct Exit {
 
 impl Service {
     /// A command that none of the caller's own `TIDEPANE_` variables reach.
+    ///
+    /// `TIDEPANE_TEST_BINARY` names another build than the tests' own, and `TIDEPANE_TEST_LOG` says what it logs.
     pub fn command() -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tidepane"));
+        let binary = std::env::var_os("TIDEPANE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tidepane").into());
+        let mut command = Command::new(std::path::absolute(binary).unwrap());
         let inherited = std::env::vars_os().map(|(name, _)| name);
         for name in inherited.filter(|name| name.as_encoded_bytes().starts_with(b"TIDEPANE_")) {
             command.env_remove(name);
         }
+        command.envs(std::env::var_os("TIDEPANE_TEST_LOG").map(|filter| ("TIDEPANE_LOG", filter)));
         command
     }
 
@@ -37,6 +41,21 @@ impl Service {
 
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap()).into_owned()
+    }
+
+    pub fn log_name(&self) -> String {
+        self.log.file_name().unwrap().display().to_string()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    /// The memory that it has resident, in bytes.
+    pub fn resident(&mut self) -> u64 {
+        let metrics = self.get("/metrics").1;
+        let line = metrics.lines().find_map(|line| line.strip_prefix("process_resident_memory_bytes "));
+        line.expect("the metrics tell the memory").parse::<f64>().unwrap() as u64
     }
 
     /// Fails at once if the process ends meanwhile.
@@ -59,7 +78,8 @@ impl Service {
         self.until_logged("/v1/status");
         let log = self.log();
         let address = log.split_once("http://").and_then(|(_, rest)| rest.split_once('/')).unwrap().0;
-        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+        let config = ureq::Agent::config_builder().http_status_as_error(false).timeout_global(Some(DEADLINE));
+        let agent = config.proxy(None).build().new_agent();
         let mut answer = agent.get(format!("http://{address}{route}")).call().unwrap();
         (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
     }
@@ -97,7 +117,7 @@ impl Service {
 
     #[track_caller]
     pub fn wait(mut self) -> Exit {
-        until("tidepane ends", || self.child.try_wait().unwrap().is_some());
+        until("tidepane ends", || self.has_ended());
         Exit { code: self.child.wait().unwrap().code(), log: self.log() }
     }
 }

@@ -1,0 +1,105 @@
+//! Storms of faults hit three brokers and several instances, while input goes on.
+//!
+//! The faults of a storm overlap. After each storm all is healed, and every task must run on one instance and commit new
+//! input. In the end the results must be those of `batch`.
+//!
+//! `TIDEPANE_CHAOS_FAULTS` says how many faults there are. `TIDEPANE_CHAOS_SEED` decides the input, the faults and the
+//! pauses between them, though not what each process is doing just then.
+
+mod fleet;
+
+use crate::harness::broker::{Lack, LocalCluster};
+use crate::harness::events::{Event, SESSION_ROLLUP, SESSIONS, endless};
+use crate::harness::feeder::{Chunk, Feeder};
+use crate::harness::{Cluster, Pipeline, setting, trials, with_own_brokers};
+use fleet::{BROKERS, Fault, Fault::*, Fleet};
+use libtest_mimic::Trial;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+const MAIN_KINDS: [Fault; 8] = [Kill, Freeze, Terminate, Join, Vanish, DeleteState, DamageState, KillBroker];
+const FAULTS_TO_A_STORM: usize = 8;
+const PARTITIONS: usize = 4;
+const EVENTS_TO_A_CHUNK: usize = 15;
+/// The amount of every event that is aborted, and of no other.
+const ABORTED: i64 = 1_000_000;
+/// A dead broker is missed sooner than after the usual 9 s, so that leaders change in the time that it is away.
+const BROKER_SETTINGS: [&str; 2] = ["broker.session.timeout.ms=4000", "broker.heartbeat.interval.ms=500"];
+
+pub fn trials() -> Vec<Trial> {
+    trials![with_own_brokers: no_fault_loses_or_doubles_a_result]
+}
+
+fn no_fault_loses_or_doubles_a_result() -> Result<(), Lack> {
+    let (count, seed) = (setting("TIDEPANE_CHAOS_FAULTS", MAIN_KINDS.len() as u64), setting("TIDEPANE_CHAOS_SEED", 1));
+    let (started, mut random) = (Instant::now(), fastrand::Rng::with_seed(seed));
+    let cluster = LocalCluster::start(BROKERS as u16, &BROKER_SETTINGS)?;
+    let mut pipeline = Pipeline::on(&cluster.address, PARTITIONS, SESSIONS);
+    let (faults, feeder) = (draw(count as usize, &mut random), feed(&pipeline, seed));
+
+    let mut fleet = Fleet::start(&pipeline, &cluster, random.fork());
+    let mut slowest = Duration::ZERO;
+    fleet.until_all_work();
+    for storm in faults.chunks(FAULTS_TO_A_STORM) {
+        for &fault in storm {
+            // Half of them come in the rebalance or the restore that the last one has caused.
+            let longest = if random.bool() { 1500 } else { 5000 };
+            fleet.pass(Duration::from_millis(random.u64(..longest)));
+            fleet.inflict(fault);
+        }
+        fleet.heal();
+        slowest = slowest.max(fleet.until_all_work());
+    }
+    feeder.stop();
+    fleet.terminate();
+
+    pipeline.kafka = Cluster::connect(&cluster.address, &pipeline.name);
+    // Only the topic knows what became of the chunks that met an outage.
+    let events: Vec<_> = pipeline.read("in").iter().map(Event::read).collect();
+    assert!(events.iter().all(|event| event.amount != ABORTED), "Kafka shows an aborted record");
+    pipeline.drain();
+    let outputs = SESSION_ROLLUP.check(&pipeline, &events);
+    assert!(outputs.iter().all(|panes| panes.iter().any(|pane| pane["op"] == "retract")), "nothing was retracted");
+
+    let mut kinds = BTreeMap::new();
+    faults.iter().for_each(|fault| *kinds.entry(fault).or_insert(0) += 1);
+    println!(
+        "chaos with seed {seed}: {count} faults in {} s, {kinds:?}; {} records, {} messages, all as in batch; \
+         all worked again at most {:.1} s after a storm",
+        started.elapsed().as_secs(),
+        events.len(),
+        outputs.iter().map(Vec::len).sum::<usize>(),
+        slowest.as_secs_f64()
+    );
+    Ok(())
+}
+
+/// Each main kind once, and from then on more crashes, and now and then all brokers.
+fn draw(count: usize, random: &mut fastrand::Rng) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    for round in 0.. {
+        let more: &[_] = match round {
+            _ if faults.len() >= count => break,
+            0 => &[],
+            _ if round % 2 == 1 => &[Kill, Kill, KillAllBrokers],
+            _ => &[Kill, Freeze, KillBroker],
+        };
+        let mut deck = [&MAIN_KINDS, more].concat();
+        random.shuffle(&mut deck);
+        faults.extend(deck);
+    }
+    faults.truncate(count);
+    faults
+}
+
+fn feed(pipeline: &Pipeline, seed: u64) -> Feeder {
+    let (mut events, mut random) = (endless(seed, PARTITIONS), fastrand::Rng::with_seed(seed));
+    Feeder::start(pipeline, move |_| {
+        let chunk = events.by_ref().take(EVENTS_TO_A_CHUNK);
+        match random.u8(..10) {
+            0 => Chunk::Aborted(chunk.map(|it| Event::new(it.partition, "aborted", it.time, ABORTED)).collect()),
+            1 | 2 => Chunk::Committed(chunk.collect()),
+            _ => Chunk::Plain(chunk.collect()),
+        }
+    })
+}

@@ -1,0 +1,14 @@
+//! Trials that print figures, and assert only that results are right. They run when asked for with `--ignored`.
+//!
+//! The figures mean something with one trial at a time, and a release build in `TIDEPANE_TEST_BINARY`.
+
+mod recovery;
+mod restore;
+mod soak;
+
+use crate::harness::ignored;
+use libtest_mimic::Trial;
+
+pub fn trials() -> Vec<Trial> {
+    ignored([recovery::trials(), restore::trials(), soak::trials()].into_iter().flatten().collect())
+}

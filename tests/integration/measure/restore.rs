@@ -1,0 +1,58 @@
+//! How fast an instance with an empty directory rebuilds its state from the changelog.
+
+use crate::harness::events::{Event, START};
+use crate::harness::{Pipeline, setting, trials, with_kafka};
+use libtest_mimic::Trial;
+use serde_json::json;
+use std::time::Instant;
+
+/// An entry for each key. The second step tells in one pane whether they all came back.
+const KEYS: &str = "
+sources:
+  events: {topic: NAME-in, time: ts, watermark: {delay: 0s, idle_after: never}}
+steps:
+  keys:
+    from: events
+    key: [user]
+    window: {fixed: 1d}
+    aggregate: {total: sum(amount)}
+  all:
+    from: keys
+    key: {all: 0}
+    window: {fixed: 1d}
+    aggregate: {keys: count(*), total: sum(total)}
+sinks:
+  out: {from: all, topic: NAME-out}
+";
+const PARTITIONS: usize = 4;
+
+pub fn trials() -> Vec<Trial> {
+    trials![with_kafka: entries_a_second]
+}
+
+fn entries_a_second() {
+    let (pipeline, keys) = (Pipeline::new(PARTITIONS, KEYS), setting("TIDEPANE_RESTORE_KEYS", 3_000_000) as usize);
+    for first in (0..keys).step_by(100_000) {
+        let event = |key| Event::new(key % PARTITIONS, &format!("user-{key}"), START, 2);
+        pipeline.feed(&Vec::from_iter((first..keys.min(first + 100_000)).map(event)));
+    }
+    pipeline.catch_up();
+    let written = pipeline.kafka.span(&pipeline.topic("keys-changelog")).end;
+    assert!(written as usize >= keys, "the changelog has only {written} offsets");
+
+    let started = Instant::now();
+    let mut service = pipeline.start_instance("empty");
+    service.until_answered("/readyz", |_| true);
+    let seconds = started.elapsed().as_secs_f64();
+    println!(
+        "{keys} entries ({written} offsets) in {seconds:.2} s from the start of the process until it is ready: \
+         {:.0} a second, with {} MiB resident",
+        keys as f64 / seconds,
+        service.resident() >> 20
+    );
+    service.terminate();
+
+    pipeline.spawn(&mut pipeline.command("empty", &["run", "--drain"])).wait().succeeded();
+    let results: Vec<_> = pipeline.read("out").iter().map(|message| message.json()["value"].take()).collect();
+    assert_eq!(results, [json!({"keys": keys, "total": 2 * keys})]);
+}
