@@ -1,7 +1,7 @@
 //! Topics, offsets and the other things that are asked of a cluster as a whole.
 
 use super::client::{Clients, PATIENCE, attend, code_of, partition_list};
-use super::group::KafkaGroup;
+use super::group::{KafkaGroup, assigned_partitions};
 use super::reader::KafkaReader;
 use super::{native, writer};
 use crate::config::KafkaSettings;
@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// For questions that go to one broker, which may have just died, and are soon asked again.
+/// For questions that wait for a broker which may have just died, and are soon asked again.
 const BRIEFLY: Duration = Duration::from_secs(2);
 /// How far one broker's knowledge of topics may be behind another's.
 const BROKER_LAG: Duration = Duration::from_secs(1);
@@ -257,9 +257,15 @@ impl Log for Kafka {
         partitions.iter().map(committed).collect()
     }
 
+    /// This asks every broker. The admin API would ask only the coordinator, but librdkafka aborts the process if it
+    /// finds that after the request has timed out.
     fn group_census(&self) -> LogResult<Option<Census>> {
-        let Admin::Real(_) = &self.admin else { return Ok(None) };
-        self.checked("describe the group", native::census(&self.probe, self.clients.group(), BRIEFLY))
+        let listed =
+            self.checked("describe the group", self.probe.fetch_group_list(Some(self.clients.group()), BRIEFLY))?;
+        let Some(group) = listed.groups().iter().find(|group| group.state() == "Stable") else { return Ok(None) };
+        let assigned =
+            group.members().iter().map(|member| member.assignment().and_then(assigned_partitions).unwrap_or(0));
+        Ok(Some(Census { members: group.members().len(), partitions: assigned.sum() }))
     }
 
     fn join_group(&self, instance: &str, topics: &[&str]) -> LogResult<Arc<dyn Group>> {

@@ -3,6 +3,7 @@
 use super::client::{Clients, Properties};
 use super::native::member_id;
 use super::writer::KafkaWriter;
+use crate::model::bytes::Reader;
 use crate::runtime::{Group, LogError, LogResult, Rebalance, Writer};
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
@@ -127,6 +128,19 @@ impl Group for KafkaGroup {
     }
 }
 
+/// How many partitions a member's assignment names: after a version, each topic's name and its partitions.
+pub fn assigned_partitions(assignment: &[u8]) -> Option<usize> {
+    let (mut reader, mut partitions) = (Reader(assignment.get(2..)?), 0);
+    for _ in 0..u32::from_be_bytes(reader.array().ok()?) {
+        let name = u16::from_be_bytes(reader.array().ok()?);
+        reader.take(name.into()).ok()?;
+        let count = u32::from_be_bytes(reader.array().ok()?) as usize;
+        reader.take(4 * count).ok()?;
+        partitions += count;
+    }
+    Some(partitions)
+}
+
 fn answer(consumer: &BaseConsumer<Membership>, change: Change) -> KafkaResult<()> {
     match change {
         Change::Assign => consumer.incremental_assign(&TopicPartitionList::new()),
@@ -185,5 +199,18 @@ impl ConsumerContext for Membership {
         } else {
             state.pending = Some((change, member));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_assignment_is_counted_over_its_topics() {
+        let two_topics =
+            b"\0\0\0\0\0\x02\0\x01a\0\0\0\x02\0\0\0\0\0\0\0\x03\0\x02bc\0\0\0\x01\0\0\0\x07\xff\xff\xff\xff";
+        assert_eq!(assigned_partitions(two_topics), Some(3));
+        assert_eq!(assigned_partitions(&two_topics[..20]), None);
     }
 }

@@ -4,7 +4,6 @@
 //! batches. It also hides the offset at which a partition ends, and panics on a header whose name is not UTF-8.
 
 use crate::model::{Headers, Record, Time};
-use crate::runtime::Census;
 use rdkafka::bindings as sys;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
@@ -59,35 +58,6 @@ pub fn topic_ids<C: ConsumerContext>(
             Ok((CStr::from_ptr(name).to_string_lossy().into_owned(), high << 64 | low))
         };
         (0..count).map(read).collect()
-    }
-}
-
-/// None unless the group is at rest. It asks only the group's coordinator, where the crate would wait for every broker.
-pub fn census<C: ConsumerContext>(
-    consumer: &BaseConsumer<C>,
-    group: &str,
-    timeout: Duration,
-) -> KafkaResult<Option<Census>> {
-    let name = CString::new(group)?;
-    // SAFETY: the request copies the name, and all that is read belongs to the answer, which outlives the reading.
-    unsafe {
-        let operation = sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS;
-        let answer = Answer::ask(consumer, operation, timeout, |client, options, queue| {
-            sys::rd_kafka_DescribeConsumerGroups(client, &mut name.as_ptr(), 1, options, queue);
-        })?;
-        let mut count = 0;
-        let described = sys::rd_kafka_DescribeConsumerGroups_result_groups(answer.0.as_ptr(), &mut count);
-        let Some(group) = (count > 0).then(|| *described) else { return Ok(None) };
-        check(sys::rd_kafka_error_code(sys::rd_kafka_ConsumerGroupDescription_error(group)))?;
-        let assigned = |at| {
-            let assignment =
-                sys::rd_kafka_MemberDescription_assignment(sys::rd_kafka_ConsumerGroupDescription_member(group, at));
-            sys::rd_kafka_MemberAssignment_partitions(assignment).as_ref().map_or(0, |list| list.cnt as usize)
-        };
-        let members = sys::rd_kafka_ConsumerGroupDescription_member_count(group);
-        let stable = sys::rd_kafka_consumer_group_state_t::RD_KAFKA_CONSUMER_GROUP_STATE_STABLE;
-        let is_at_rest = sys::rd_kafka_ConsumerGroupDescription_state(group) == stable;
-        Ok(is_at_rest.then(|| Census { members, partitions: (0..members).map(assigned).sum() }))
     }
 }
 

@@ -6,14 +6,22 @@
 use super::Census;
 use super::service::Shared;
 
-/// Between several members a handover leaves a gap for a moment, so only one that is seen this often counts.
-const SIGHTINGS: u32 = 15;
-/// A process that was given tasks at once, and has seen no rebalance since, has most likely restarted into the gap.
-const SIGHTINGS_AFTER_A_RESTART: u32 = 2;
+/// Between several members a handover leaves a gap for a moment, so only one that is seen again and again counts.
+const USUAL: Watch = Watch { rounds_apart: 5, sightings: 3 };
+/// A process that was given tasks at once, and has seen no rebalance since, may well have restarted into a gap.
+const AFTER_A_RESTART: Watch = Watch { rounds_apart: 1, sightings: 2 };
+const ROUNDS_AFTER_A_RESTART: u32 = 5;
+
+struct Watch {
+    rounds_apart: u32,
+    sightings: u32,
+}
 
 #[derive(Default)]
 pub struct Coverage {
     rebalances: u64,
+    /// Since the last rebalance.
+    rounds: u32,
     sightings: u32,
 }
 
@@ -21,13 +29,19 @@ impl Coverage {
     /// To be asked about once a second.
     pub fn has_lasting_gap(&mut self, shared: &Shared) -> bool {
         let view = shared.board.view();
-        let has_rebalanced = std::mem::replace(&mut self.rebalances, view.rebalances) != view.rebalances;
+        if self.rebalances != view.rebalances {
+            *self = Coverage { rebalances: view.rebalances, ..Coverage::default() };
+        }
+        self.rounds += 1;
         let is_sharing = view.assigned && view.tasks.len() < shared.deployment.topology.tasks().count();
-        let has_restarted = view.rebalances == 1 && !view.tasks.is_empty();
+        let has_restarted = view.rebalances == 1 && !view.tasks.is_empty() && self.rounds <= ROUNDS_AFTER_A_RESTART;
         drop(view);
-        let earlier = if has_rebalanced { 0 } else { self.sightings };
-        self.sightings = if is_sharing && gap(shared).is_some() { earlier + 1 } else { 0 };
-        self.sightings >= if has_restarted { SIGHTINGS_AFTER_A_RESTART } else { SIGHTINGS }
+        let watch = if has_restarted { AFTER_A_RESTART } else { USUAL };
+        if !self.rounds.is_multiple_of(watch.rounds_apart) {
+            return false;
+        }
+        self.sightings = if is_sharing && gap(shared).is_some() { self.sightings + 1 } else { 0 };
+        self.sightings >= watch.sightings
     }
 }
 

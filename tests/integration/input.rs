@@ -124,7 +124,7 @@ fn a_compacted_source_is_read_across_its_gaps() {
 
     // Its own next offset is compacted away too, which is no loss.
     pipeline.kafka.send(keyed(&events[1000..1001]).chain(keyed(&events[1001..2001])));
-    let eager = [("cleanup.policy", "compact"), ("segment.ms", "1"), ("min.cleanable.dirty.ratio", "0")];
+    let eager = [("cleanup.policy", "compact"), ("segment.ms", "1"), ("min.cleanable.dirty.ratio", "0.01")];
     pipeline.kafka.alter(&pipeline.input, &eager);
     pipeline.kafka.send(keyed(&events[2001..2002]).map(|record| record.key(&b"last"[..])));
     let mut kept = Vec::new();

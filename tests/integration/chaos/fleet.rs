@@ -153,7 +153,7 @@ impl<'a> Fleet<'a> {
             };
             self.instances[number] = match instance {
                 Instance::Running(service) if has_ended => {
-                    panic!("{} has ended:\n{}", name(number), service.wait().log)
+                    panic!("{} has ended: see {}", name(number), service.log_name())
                 }
                 Instance::Stopping(service, fault) if has_ended => self.stopped(number, service, fault),
                 Instance::Frozen(service, until) if until <= now => {
