@@ -5,10 +5,10 @@ use crate::Registry;
 use crate::config::{Config, ConfigError};
 use crate::kafka::Kafka;
 use crate::plan::Input;
-use crate::runtime::{Board, Log, Service, ServiceError, ServiceOptions, SystemClock, Until};
+use crate::runtime::{Address, Board, Log, Owner, Service, ServiceError, ServiceOptions, SystemClock, Until};
 use crate::store::StateDirectory;
 use clap::Args;
-use std::net::TcpListener;
+use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -48,9 +48,26 @@ pub fn listen(address: &str) -> Result<TcpListener, Failure> {
     })
 }
 
+fn default_address(listener: SocketAddr) -> Option<Address> {
+    let address = Address::of_listener(listener, || own_addresses().unwrap_or_default());
+    if address.is_none() {
+        tracing::warn!(
+            "other instances cannot forward queries to this one: it listens on {listener}, and its host name gives no \
+             address that they could use. If you run several, set `http.advertise` (TIDEPANE_HTTP_ADVERTISE)"
+        );
+    }
+    address
+}
+
+/// In a container the host name is often known only inside, so its addresses are of more use to others.
+fn own_addresses() -> std::io::Result<Vec<IpAddr>> {
+    Ok((&*hostname::get()?.to_string_lossy(), 0).to_socket_addrs()?.map(|socket| socket.ip()).collect())
+}
+
 /// A service that has its state directory, and has not yet asked anything of Kafka.
 pub struct Launch {
     pub service: Service,
+    advertise: Option<Address>,
     _directory: StateDirectory,
 }
 
@@ -67,12 +84,17 @@ impl Launch {
             workers: settings.runtime.workers,
             commit_interval: settings.runtime.commit_interval,
             partitions: settings.runtime.partitions,
+            shuffle_backlog: settings.runtime.shuffle_backlog,
             until,
             accept_data_loss,
         };
         let store = Arc::new(directory.open_store().map_err(Failure::failed)?);
         let board = Arc::new(Board::new(Arc::new(plan), Arc::new(SystemClock::new())));
-        Ok(Launch { service: Service { board, log, store, options }, _directory: directory })
+        Ok(Launch {
+            service: Service { board, log, store, options },
+            advertise: settings.http.advertise,
+            _directory: directory,
+        })
     }
 
     /// Runs the service on this thread, and HTTP and signals on another, until it ends or is told to.
@@ -92,11 +114,13 @@ impl Launch {
             });
         }
         let address = listener.local_addr().map_err(Failure::failed)?;
+        let instance = &self.service.options.instance;
+        let advertised = self.advertise.or_else(|| default_address(address));
+        board.view().this = Owner { instance: instance.clone(), address: advertised };
         crate::http::spawn(listener, board.clone()).map_err(Failure::failed)?;
         drop(context);
         std::thread::spawn(move || tokio.block_on(std::future::pending::<()>()));
 
-        let instance = &self.service.options.instance;
         tracing::info!(
             "the pipeline `{}` starts as instance {instance}; see http://{address}/v1/status",
             board.plan.name

@@ -1,6 +1,7 @@
 //! How a pipeline runs. None of this changes a result.
 
 use crate::model::Millis;
+use crate::runtime::Address;
 use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
@@ -50,6 +51,8 @@ pub struct StateSettings {
 pub struct HttpSettings {
     /// A host and a port.
     pub listen: String,
+    /// None means one that follows from `listen`.
+    pub advertise: Option<Address>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,5 +61,7 @@ pub struct RuntimeSettings {
     pub commit_interval: Millis,
     /// None means as many as the widest source has.
     pub partitions: Option<usize>,
+    /// In bytes.
+    pub shuffle_backlog: u64,
     pub instance_id: Option<String>,
 }

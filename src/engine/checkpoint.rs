@@ -130,4 +130,12 @@ mod tests {
             assert_eq!(Checkpoint::read(golden), Ok(checkpoint));
         }
     }
+
+    #[test]
+    fn a_newer_checkpoint_is_refused() {
+        for (key, value) in [(CHECKPOINT_KEY, b"\x02"), (b"\x02\x00", b"\x01")] {
+            let entries = std::collections::BTreeMap::from([(key.to_vec(), value.to_vec())]);
+            assert!(Checkpoint::find(&entries).unwrap_err().0.contains("written by a newer tidepane"));
+        }
+    }
 }

@@ -14,7 +14,7 @@ use super::checkpoint::Checkpoint;
 use super::result::Evaluator;
 use crate::model::bytes::Damaged;
 use crate::model::{Key, Time, Value, Window};
-use crate::plan::{Plan, StepId, TaskId, Windowing};
+use crate::plan::{Plan, StepId, Windowing};
 use crate::state::{Entries, Place, Stored};
 use crate::window::WindowFn;
 use page::{Found, Page};
@@ -46,6 +46,7 @@ pub struct Answer {
 
 #[derive(Debug, PartialEq)]
 pub struct WindowValue {
+    pub position: Position,
     pub key: Vec<Value>,
     pub window: Window,
     pub value: Vec<Value>,
@@ -72,14 +73,15 @@ impl<'a> Search<'a> {
         Search { step, windowing, query, page: Page::new(query), watermark: Time::END, work: WORK }
     }
 
-    pub fn read(&mut self, task: TaskId, entries: &dyn Entries) -> Result<(), Damaged> {
+    /// `holder` is the task's number among those of the step, which unlike its id is the same on every instance.
+    pub fn read(&mut self, holder: usize, entries: &dyn Entries) -> Result<(), Damaged> {
         let Some(checkpoint) = Checkpoint::find(entries)? else {
             self.watermark = Time::START;
             return Ok(());
         };
         let marks = checkpoint.marks_of(self.step)?;
         self.watermark = self.watermark.min(marks.watermark);
-        let reading = Reading::new(self, task, entries, marks);
+        let reading = Reading::new(self, holder, entries, marks);
         match &self.windowing.window {
             WindowFn::Aligned(function) => aligned::read(&reading, function, &mut self.page),
             WindowFn::Session(_) => read_sessions(&reading, &mut self.page),
@@ -135,12 +137,13 @@ fn read_sessions(reading: &Reading, page: &mut Page) -> Result<(), Damaged> {
 }
 
 /// As for a pane, except that `having` hides nothing.
-fn evaluate(windowing: &Windowing, Found { key, window, cell, watermark }: Found) -> Result<WindowValue, Damaged> {
+fn evaluate(windowing: &Windowing, (position, found): (Position, Found)) -> Result<WindowValue, Damaged> {
+    let Found { key, window, cell, watermark } = found;
     let mut fields = vec![Value::Null; windowing.key_names.len()];
     Key::read_fields(key.as_bytes(), &mut fields)?;
     let (mut evaluator, mut value) = (Evaluator::default(), Vec::new());
     let passes = evaluator.finish(windowing, key.as_bytes(), window, &cell.accumulators);
     evaluator.take_value(windowing, &mut value);
     let passes_having = windowing.result.having.is_some().then_some(passes);
-    Ok(WindowValue { key: fields, window, value, passes_having, watermark, panes: cell.next_index })
+    Ok(WindowValue { position, key: fields, window, value, passes_having, watermark, panes: cell.next_index })
 }

@@ -1,7 +1,11 @@
 //! The read-only HTTP API.
 
+mod client;
+mod forward;
+mod page;
 mod parameters;
 mod problem;
+mod search;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -17,6 +21,7 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use client::Client;
 use problem::{Problem, quoted};
 use serde::Serialize;
 use std::io;
@@ -27,18 +32,24 @@ const JSON: &str = "application/json";
 
 /// Serves on the current tokio runtime, for as long as that runs.
 pub fn spawn(listener: TcpListener, board: Arc<Board>) -> io::Result<()> {
+    serve(listener, router(board, Client::default()))
+}
+
+fn serve(listener: TcpListener, router: Router) -> io::Result<()> {
     listener.set_nonblocking(true)?;
-    tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, router(board)).into_future());
+    tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, router).into_future());
     Ok(())
 }
 
-fn router(board: Arc<Board>) -> Router {
+fn router(board: Arc<Board>, client: Client) -> Router {
+    let queries = windows::Queries::new(board.clone(), client);
     Router::new()
         .route("/livez", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape))
         .route("/v1/status", get(status::get))
-        .route("/v1/steps/{step}/windows", get(windows::get).with_state(windows::Queries::new(board.clone())))
+        .route("/v1/steps/{step}/windows", get(windows::get).with_state(queries.clone()))
+        .route(forward::ROUTE, get(windows::get_own).with_state(queries))
         .fallback(unknown_route)
         .method_not_allowed_fallback(unknown_method)
         // Answers quote users' text, which a browser must not take for a page.

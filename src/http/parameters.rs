@@ -84,7 +84,7 @@ pub fn write_cursor(position: &Position) -> String {
     URL_SAFE_NO_PAD.encode([&checksum(&bytes), &bytes[..]].concat())
 }
 
-fn read_cursor(text: &str, step: &str) -> Option<Position> {
+pub fn read_cursor(text: &str, step: &str) -> Option<Position> {
     let bytes = URL_SAFE_NO_PAD.decode(text).ok()?;
     let (_, position) = bytes.split_first_chunk().filter(|(sum, position)| **sum == checksum(position))?;
     Position::read(position, step)

@@ -1,7 +1,7 @@
 //! Errors, as RFC 9457 writes them.
 
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
@@ -24,13 +24,24 @@ impl Problem {
     pub fn unavailable(detail: impl Into<String>) -> Problem {
         Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     }
+
+    /// A task that could hold some of the answer cannot be read now.
+    pub fn incomplete(cause: impl AsRef<str>) -> Problem {
+        Problem::unavailable(format!("the answer would be incomplete: {}", cause.as_ref()))
+    }
+
+    /// Its work panicked.
+    pub fn failed() -> Problem {
+        Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the query failed; the log says why")
+    }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let Problem { status, detail } = self;
         let body = json!({"title": status.canonical_reason(), "status": status.as_u16(), "detail": detail});
-        (status, [(CONTENT_TYPE, "application/problem+json")], format!("{body}\n")).into_response()
+        let retry = (status == StatusCode::SERVICE_UNAVAILABLE).then_some([(RETRY_AFTER, "1")]);
+        (status, retry, [(CONTENT_TYPE, "application/problem+json")], format!("{body}\n")).into_response()
     }
 }
 

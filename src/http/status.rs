@@ -4,7 +4,7 @@ use super::parameters::Parameters;
 use super::problem::Problem;
 use super::{JSON, Watermark};
 use crate::plan::{Plan, StageInput, TaskId, Topology};
-use crate::runtime::{Board, Clock, Placement, View};
+use crate::runtime::{Address, Board, Clock, Owner, Placement, View};
 use axum::extract::{Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
@@ -15,6 +15,8 @@ use std::sync::Arc;
 struct Status<'a> {
     pipeline: &'a str,
     version: &'static str,
+    #[serde(flatten)]
+    this: Instance,
     ready: bool,
     unready_reason: Option<String>,
     steps: Vec<Step<'a>>,
@@ -37,6 +39,8 @@ struct Partition<'a> {
     #[serde(flatten)]
     reader: Reader<'a>,
     state: &'static str,
+    #[serde(flatten)]
+    owner: Instance,
     offset: Option<i64>,
     committed_offset: Option<i64>,
     end_offset: Option<i64>,
@@ -45,6 +49,20 @@ struct Partition<'a> {
     watermark: Watermark,
     idle: bool,
     silent_for_ms: Option<i64>,
+    held: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Instance {
+    instance: Option<String>,
+    address: Option<String>,
+}
+
+impl Instance {
+    fn new(owner: Option<&Owner>) -> Instance {
+        let address = owner.and_then(|owner| owner.address.as_ref());
+        Instance { instance: owner.map(|owner| owner.instance.clone()), address: address.map(Address::to_string) }
+    }
 }
 
 #[derive(Serialize)]
@@ -80,6 +98,7 @@ fn status(board: &Board) -> Status<'_> {
     Status {
         pipeline: &plan.name,
         version: env!("CARGO_PKG_VERSION"),
+        this: Instance::new(Some(&view.this)),
         ready: unready_reason.is_none(),
         unready_reason,
         steps: steps.collect(),
@@ -101,6 +120,7 @@ fn partition<'a>(view: &View, plan: &'a Plan, topology: &Topology, task: TaskId,
             Placement::Restoring => "restoring",
             Placement::Elsewhere => "elsewhere",
         },
+        owner: Instance::new(status.owner.as_ref()),
         offset: status.offset,
         committed_offset: status.committed_offset,
         end_offset: status.end_offset,
@@ -108,5 +128,6 @@ fn partition<'a>(view: &View, plan: &'a Plan, topology: &Topology, task: TaskId,
         watermark: Watermark::new(status.watermark),
         idle: status.idle,
         silent_for_ms: status.silent_for,
+        held: status.held.map(|hold| format!("It is not read {}.", hold.describe(topology))),
     }
 }

@@ -1,5 +1,7 @@
 //! The routes, over a real socket, on a board that real tasks post to.
 
+mod forwarding;
+
 use super::*;
 use crate::model::bytes::Writer;
 use crate::model::{Key, Value};
@@ -22,18 +24,24 @@ struct Server {
     _alive: oneshot::Sender<()>,
 }
 
+/// Serves until the sender is dropped.
+fn listen(router: Router) -> (SocketAddr, oneshot::Sender<()>) {
+    let (listener, (alive, dropped)) = (TcpListener::bind("127.0.0.1:0").unwrap(), oneshot::channel());
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            serve(listener, router).unwrap();
+            dropped.await.unwrap_err();
+        });
+    });
+    (address, alive)
+}
+
 impl Server {
     fn start() -> Server {
-        let (rig, listener) = (Rig::new(PIPELINE, 2), TcpListener::bind("127.0.0.1:0").unwrap());
-        let (address, board, (alive, dropped)) =
-            (listener.local_addr().unwrap(), rig.board.clone(), oneshot::channel());
-        std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                spawn(listener, board).unwrap();
-                dropped.await.unwrap_err();
-            });
-        });
-        Server { rig, address, _alive: alive }
+        let rig = Rig::new(PIPELINE, 2);
+        let (address, _alive) = listen(router(rig.board.clone(), Client::default()));
+        Server { rig, address, _alive }
     }
 
     fn sell(&mut self, partition: usize, user: &str, seconds: i64, price: &str) {
@@ -46,6 +54,7 @@ impl Server {
         let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
         let mut response = agent.run(request.body(()).unwrap()).unwrap();
         assert_eq!(response.headers()["x-content-type-options"], "nosniff");
+        assert_eq!(response.headers().contains_key("retry-after"), response.status() == 503);
         let kind = response.headers()["content-type"].to_str().unwrap().to_owned();
         (response.status().as_u16(), kind, response.body_mut().read_to_string().unwrap())
     }
@@ -121,6 +130,7 @@ fn metrics_account_for_every_record() {
         r#"step_watermark_seconds{step="sales"} 70"#,
         r#"open_windows{step="sales"} 2"#,
         r#"tasks{state="running"} 4"#,
+        r#"partition_held{partition="0",reason="ahead",topic="in"} 0"#,
         "commits_total 6",
         "ready 1",
     ] {
@@ -136,7 +146,7 @@ fn status_shows_partitions_and_steps_and_no_date_for_the_ends_of_time() {
     let partition = json!({
         "topic": "in", "partition": 0, "source": "in", "state": "running", "offset": 1, "committed_offset": 1,
         "end_offset": 1, "lag": 0, "watermark": "1970-01-01T00:00:10.000Z", "watermark_state": "event_time",
-        "idle": false, "silent_for_ms": 0,
+        "idle": false, "silent_for_ms": 0, "held": null, "instance": "", "address": null,
     });
     assert_eq!(status["partitions"][0], partition);
     let sales = &status["steps"][1];
@@ -227,7 +237,7 @@ fn an_answer_that_would_be_incomplete_is_refused() {
     server.assert_problem("GET", "/v1/steps/sales/windows", 503, "partition 1 of p-sales-shuffle is being restored");
     server.rig.board.view().tasks.remove(&away);
     for parameters in [String::new(), format!("key.user={there}")] {
-        server.assert_problem("GET", &format!("/v1/steps/sales/windows?{parameters}"), 503, "does not run that");
+        server.assert_problem("GET", &format!("/v1/steps/sales/windows?{parameters}"), 503, "is changing hands");
     }
     assert_eq!(server.users(&format!("key.user={here}")), [json!(here)]);
 }

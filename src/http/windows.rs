@@ -1,163 +1,118 @@
-//! `/v1/steps/{step}/windows`.
+//! `/v1/steps/{step}/windows`: finds the tasks that could hold an answer, and asks each where it runs.
 
-use super::parameters::{Parameters, read_query, write_cursor};
+use super::JSON;
+use super::client::Client;
+use super::forward::{self, Errand};
+use super::page::Page;
+use super::parameters::{Parameters, read_query};
 use super::problem::{Problem, listed, quoted};
-use super::{JSON, Watermark};
-use crate::engine::{Answer, Query, Search};
-use crate::model::bytes::Damaged;
-use crate::model::{Key, Value};
-use crate::plan::{Plan, StageInput, StepId, TaskId, Topology, Windowing};
-use crate::runtime::{Board, SharedCommitted};
+use super::search::{Holder, Searches, Turns, holders};
+use crate::engine::Query;
+use crate::model::Key;
+use crate::plan::{Plan, StageInput, StepId, TaskId, Topology};
+use crate::runtime::{Board, Owner};
 use axum::extract::rejection::PathRejection;
-use axum::extract::{self, Path, State};
-use axum::http::StatusCode;
+use axum::extract::{self, Path, RawQuery, State};
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use serde::Serialize;
-use serde_json::value::RawValue;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
-use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 
-/// How many queries read at once. They take their processor time from the workers.
-const AT_ONCE: usize = 2;
-/// How long a query waits for its turn, and for a task whose state is being saved.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How many queries wait for other instances at once. Each holds connections, and their answers.
+const FORWARDED_AT_ONCE: usize = 16;
 
 #[derive(Clone)]
 pub struct Queries {
     board: Arc<Board>,
-    turns: Arc<Semaphore>,
+    searches: Searches,
+    client: Client,
+    forwarding: Turns,
 }
 
 impl Queries {
-    pub fn new(board: Arc<Board>) -> Queries {
-        Queries { board, turns: Arc::new(Semaphore::new(AT_ONCE)) }
+    pub fn new(board: Arc<Board>, client: Client) -> Queries {
+        Queries { searches: Searches::new(board.clone()), board, client, forwarding: Turns::new(FORWARDED_AT_ONCE) }
     }
 }
 
+type StepName = Result<Path<String>, PathRejection>;
+
 pub async fn get(
-    State(Queries { board, turns }): State<Queries>,
-    name: Result<Path<String>, PathRejection>,
+    State(Queries { board, searches, client, forwarding }): State<Queries>,
+    name: StepName,
     extract::Query(parameters): extract::Query<Parameters>,
+    RawQuery(query_string): RawQuery,
 ) -> Result<impl IntoResponse, Problem> {
-    let Path(name) = name.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the step's name is not UTF-8"))?;
-    let query = read_query(&board.plan, find_step(&board.plan, &name)?, &parameters)?;
-    let turn = tokio::time::timeout(PATIENCE, turns.acquire_owned()).await;
-    let turn = turn.map_err(|_| Problem::unavailable("too many queries are waiting; try again"))?;
-    let body = tokio::task::spawn_blocking(move || {
-        // The turn lasts as long as the work, even if the client has gone.
-        let _turn = turn;
-        search(&board, &query).map(|answer| render(board.plan.windowing(query.step), &answer))
-    });
-    let failed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the query failed; the log says why");
-    Ok(([(CONTENT_TYPE, JSON)], body.await.map_err(failed)??))
+    let query = read_query(&board.plan, find_step(&board.plan, name)?, &parameters)?;
+    let (here, errands) = divide(&board, &query, &query_string.unwrap_or_default())?;
+    let _turn = if errands.is_empty() { None } else { Some(forwarding.take().await?) };
+    let mut asked: JoinSet<_> = errands.into_iter().map(|errand| errand.run(client.clone())).collect();
+    let (limit, mut page) = (query.limit, searches.run(query, here).await?);
+    while let Some(answer) = asked.join_next().await {
+        page = page.join(answer.map_err(|_| Problem::failed())??, limit);
+    }
+    Ok(([(CONTENT_TYPE, JSON)], page.render()))
 }
 
-fn find_step(plan: &Plan, name: &str) -> Result<StepId, Problem> {
+/// Answers another instance from tasks that run here, or not at all, so that no query goes round in a circle.
+pub async fn get_own(
+    State(Queries { board, searches, .. }): State<Queries>,
+    name: StepName,
+    extract::Query(parameters): extract::Query<Parameters>,
+    headers: HeaderMap,
+) -> impl IntoResponse {
+    let (pipeline, plan) = (forward::pipeline(&board.plan, &board.view()), &board.plan);
+    let search = async {
+        let query = read_query(plan, find_step(plan, name)?, &parameters)?;
+        let all = holders(&board.view(), &board, query.step)?;
+        searches.run(query, forward::wanted(&headers, &all)?).await
+    };
+    let page: Result<Page, Problem> = search.await;
+    ([(forward::PIPELINE, pipeline)], page.map(|page| ([(CONTENT_TYPE, JSON)], forward::write(page))))
+}
+
+fn find_step(plan: &Plan, name: StepName) -> Result<StepId, Problem> {
+    let Path(name) = name.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the step's name is not UTF-8"))?;
     let cause = match plan.steps.iter().position(|step| step.name == name) {
         Some(step) if plan.steps[step].windowing.is_some() => return Ok(step),
         Some(_) => format!("the step `{name}` has no window, so it holds no values"),
-        None => format!("there is no step {}", quoted(name)),
+        None => format!("there is no step {}", quoted(&name)),
     };
     let known = listed(plan.steps.iter().filter(|step| step.windowing.is_some()).map(|step| &step.name));
     Err(Problem::new(StatusCode::NOT_FOUND, format!("{cause}; steps with windows: {known}")))
 }
 
-fn search(board: &Board, query: &Query) -> Result<Answer, Problem> {
-    let damaged = |damaged: Damaged| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, damaged.to_string());
-    let mut search = Search::new(&board.plan, query);
-    for (task, committed) in holders(board, query)? {
-        let entries = committed.try_read_for(PATIENCE);
-        let entries = entries.ok_or_else(|| Problem::unavailable("the state is being saved or restored; try again"))?;
-        // A task stops running before its copy is rebuilt, so one that still runs under this lock is whole.
-        if !board.view().running(task).is_some_and(|running| Arc::ptr_eq(&running.committed, &committed)) {
-            return Err(Problem::unavailable("a task stopped while it was being read; try again"));
-        }
-        search.read(task, &*entries).map_err(damaged)?;
-    }
-    search.finish().map_err(damaged)
-}
-
-/// The state of every task that could hold a wanted key. Without one of them, an answer would only look complete.
-fn holders(board: &Board, query: &Query) -> Result<Vec<(TaskId, SharedCommitted)>, Problem> {
+/// Every task that could hold a wanted key: those here, and the others by owner. Without one of them, an answer would
+/// only look complete.
+fn divide(board: &Board, query: &Query, query_string: &str) -> Result<(Vec<Holder>, Vec<Errand>), Problem> {
     let view = board.view();
-    let Some(topology) = view.topology().filter(|_| view.assigned) else {
-        return Err(Problem::unavailable(view.unready(board.is_stopping()).unwrap_or_default()));
+    let all = holders(&view, board, query.step)?;
+    let topology = view.topology().expect("there are holders");
+    let (mut here, mut elsewhere) = (Vec::new(), BTreeMap::<&Owner, Vec<Holder>>::new());
+    for holder in all.into_iter().filter(|holder| could_hold(topology, holder.task, query)) {
+        match view.noted(holder.task).filter(|note| note.owner.instance != view.this.instance) {
+            Some(note) => elsewhere.entry(&note.owner).or_default().push(holder),
+            None if view.tasks.contains_key(&holder.task) => here.push(holder),
+            None => {
+                return Err(Problem::incomplete(format!(
+                    "{} is changing hands, and its new owner has not started it yet. Try again",
+                    topology.describe(holder.task)
+                )));
+            }
+        }
+    }
+    let pipeline = forward::pipeline(&board.plan, &view);
+    let errand = |(owner, holders): (&Owner, Vec<Holder>)| {
+        Errand::new(topology, &pipeline, owner, &holders, query.step, query_string)
     };
-    let state = |task| match (view.running(task), topology.describe(task)) {
-        (Some(running), _) => Ok((task, running.committed.clone())),
-        (None, place) if view.tasks.contains_key(&task) => Err(Problem::unavailable(format!(
-            "the answer would be incomplete: the state of {place} is being restored. Try again once /readyz answers 200"
-        ))),
-        (None, place) => Err(Problem::unavailable(format!(
-            "the answer would be incomplete: {place} could hold some of it, and this instance does not run that. \
-             Forwarding to other instances is not built yet; give every field of the key, and ask the instance whose \
-             /v1/status shows that partition as running"
-        ))),
-    };
-    topology.tasks().filter(|&task| could_hold(topology, task, query)).map(state).collect()
+    Ok((here, elsewhere.into_iter().map(errand).collect::<Result<_, _>>()?))
 }
 
 /// Only the step's own shuffle puts a key in a partition that can be told from the key.
 fn could_hold(topology: &Topology, task: TaskId, query: &Query) -> bool {
     let stage = &topology.stages[task.stage];
-    match query.key.keys().filter(|_| stage.input == StageInput::Shuffle(query.step)) {
-        Some(keys) => keys.iter().any(|key| Key::partition(key.as_bytes(), stage.partitions) == task.partition),
-        None => stage.steps.contains(&query.step),
-    }
-}
-
-#[derive(Serialize)]
-struct Body {
-    windows: Vec<Row>,
-    #[serde(flatten)]
-    watermark: Watermark,
-    next: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Row {
-    key: Box<RawValue>,
-    window: Option<Bounds>,
-    value: Box<RawValue>,
-    state: &'static str,
-    panes: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    passes_having: Option<bool>,
-}
-
-#[derive(Serialize)]
-struct Bounds {
-    start: String,
-    end: String,
-}
-
-fn render(windowing: &Windowing, answer: &Answer) -> String {
-    let rows = answer.windows.iter().map(|found| {
-        let window = found.window;
-        let state = match window.has_passed(found.watermark) {
-            false => "open",
-            true if window.has_expired(found.watermark, windowing.allowed_lateness) => "closed",
-            true => "passed",
-        };
-        Row {
-            key: object(&windowing.key_names, &found.key),
-            window: (!window.is_global())
-                .then(|| Bounds { start: window.start.to_string(), end: window.end.to_string() }),
-            value: object(&windowing.value_names, &found.value),
-            state,
-            panes: found.panes,
-            passes_having: found.passes_having,
-        }
-    });
-    let (watermark, next) = (Watermark::new(Some(answer.watermark)), answer.next.as_ref().map(write_cursor));
-    serde_json::to_string(&Body { windows: rows.collect(), watermark, next }).expect("an answer is plain data") + "\n"
-}
-
-/// Written as in a pane, which keeps numbers exact.
-fn object(names: &[String], values: &[Value]) -> Box<RawValue> {
-    let mut json = Vec::new();
-    Value::write_json_object(names.iter().map(String::as_str).zip(values), &mut json);
-    serde_json::from_slice(&json).expect("values are written as JSON")
+    let keys = query.key.keys().filter(|_| stage.input == StageInput::Shuffle(query.step));
+    keys.is_none_or(|keys| keys.iter().any(|key| Key::partition(key.as_bytes(), stage.partitions) == task.partition))
 }

@@ -3,7 +3,7 @@
 use crate::engine::{Counts, Part, Tally};
 use crate::model::{Reason, Time, Timing};
 use crate::plan::Plan;
-use crate::runtime::{Board, Placement, View};
+use crate::runtime::{Board, Hold, Placement, View};
 use prometheus::core::Collector;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
@@ -46,6 +46,8 @@ fn progress(page: &Page, view: &View, board: &Board) {
     let lag = page.gauge("partition_lag_records", "Offsets that are still to be read.", labels);
     let watermark = page.gauge("partition_watermark_seconds", "The partition's watermark, as a Unix time.", labels);
     let idle = page.gauge("partition_idle", "1 if a source's partition is idle, else 0.", labels);
+    let held =
+        page.gauge("partition_held", "1 if a source's partition is held, else 0.", ["topic", "partition", "reason"]);
     let partitions = view.tasks.keys().map(|&task| view.partition(task, &*board.clock));
     for partition in partitions.filter(|partition| partition.placement == Placement::Running) {
         let labels = [&*topology.stages[partition.task.stage].topic, &partition.task.partition.to_string()];
@@ -53,8 +55,13 @@ fn progress(page: &Page, view: &View, board: &Board) {
         seconds(partition.watermark).into_iter().for_each(|seconds| watermark(labels, seconds));
         if topology.source_of(partition.task).is_some() {
             idle(labels, partition.idle.into());
+            held([labels[0], labels[1], "ahead"], matches!(partition.held, Some(Hold::AheadOf(_))).into());
+            held([labels[0], labels[1], "backlog"], matches!(partition.held, Some(Hold::Backlog(_))).into());
         }
     }
+    let backlog =
+        page.gauge("shuffle_backlog_bytes", "Sent by this instance seconds ago, and still unread.", ["topic"]);
+    view.backlogs.iter().for_each(|(stage, bytes)| backlog([&topology.stages[*stage].topic], *bytes as f64));
 
     let watermark = page.gauge("step_watermark_seconds", "The step's lowest watermark, as a Unix time.", ["step"]);
     let open = page.gauge("open_windows", "Windows, sessions and slices held, one for each key.", ["step"]);

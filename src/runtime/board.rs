@@ -2,7 +2,7 @@
 
 use super::committed::SharedCommitted;
 use super::deployment::Deployment;
-use super::note::Note;
+use super::note::{Note, Owner, Strain};
 use super::{Clock, ServiceError};
 use crate::engine::{StepReport, Tally};
 use crate::model::{Millis, Time};
@@ -24,6 +24,8 @@ pub struct Board {
 }
 
 pub struct View {
+    /// This instance, as its notes name it.
+    pub this: Owner,
     /// None until the cluster has been reached.
     pub deployment: Option<Arc<Deployment>>,
     /// Whether the group has said which tasks are this instance's.
@@ -36,8 +38,12 @@ pub struct View {
     pub ends: BTreeMap<TaskId, i64>,
     /// The uptime at which those were asked for.
     pub ends_asked: Option<Millis>,
-    /// The committed offsets of source tasks that run elsewhere.
-    pub elsewhere: BTreeMap<TaskId, (i64, Note)>,
+    /// The last notes of tasks that run elsewhere; see [`View::noted`].
+    pub elsewhere: BTreeMap<TaskId, Note>,
+    /// The bytes sent to each shuffle's partition since the monitor last looked.
+    pub(super) shuffled: BTreeMap<TaskId, u64>,
+    /// For each shuffle, the bytes that this instance sent some seconds ago or earlier, and that are still unread.
+    pub backlogs: BTreeMap<StageId, u64>,
     /// Of committed work, since this process started.
     pub tally: Tally,
     pub commits: u64,
@@ -78,11 +84,15 @@ pub struct RunningStatus {
     /// For a shuffle's partition, the task that holds its watermark back.
     pub slowest_sender: Option<TaskId>,
     pub steps: Vec<StepReport>,
+    /// It has not read as far as its partition is known to go.
+    pub lags: bool,
+    pub strain: Strain,
 }
 
 impl Board {
     pub fn new(plan: Arc<Plan>, clock: Arc<dyn Clock>) -> Board {
         let view = View {
+            this: Owner::default(),
             deployment: None,
             assigned: false,
             trouble: None,
@@ -90,6 +100,8 @@ impl Board {
             ends: BTreeMap::new(),
             ends_asked: None,
             elsewhere: BTreeMap::new(),
+            shuffled: BTreeMap::new(),
+            backlogs: BTreeMap::new(),
             tally: Tally::new(&plan),
             commits: 0,
             commit_millis: 0,
@@ -140,20 +152,42 @@ impl View {
         self.ends_asked.is_some_and(|asked| uptime - asked <= FRESH)
     }
 
-    /// A source's partition, wherever it runs. It is idle only if the broker has just said that it is at its end.
+    /// The last note of a task that is not this instance's.
+    pub fn noted(&self, task: TaskId) -> Option<&Note> {
+        self.elsewhere.get(&task).filter(|_| !self.tasks.contains_key(&task))
+    }
+
+    pub fn strain(&self, task: TaskId) -> Option<Strain> {
+        self.running(task).map(|running| running.strain).or_else(|| Some(self.noted(task)?.strain))
+    }
+
+    /// A source's partition, wherever it runs. It is not idle while it is held, since it would not see a record come.
     pub fn peer(&self, task: TaskId, clock: &dyn Clock) -> Peer {
-        let known = match self.tasks.get(&task) {
-            Some(status) => status.running.as_ref().and_then(|running| Some((running.offset, running.peer?))),
-            None => self.elsewhere.get(&task).map(|(offset, note)| (*offset, note.peer(clock.now()))),
-        };
-        let Some((offset, peer)) = known else {
+        let Some((_, peer)) = self.reported(task, clock) else {
             return Peer { watermark: Time::START, at_last_record: Time::START, silent_for: 0, idle: false };
         };
-        // A run that ends does not wait for an answer, but records that are known to lie past its target are lag.
-        let at_end = match self.ends.get(&task) {
+        let is_held = self.strain(task).is_some_and(|strain| strain.held.is_some());
+        Peer { idle: self.is_silent(task, clock) && !is_held, ..peer }
+    }
+
+    /// Whether a source's partition has had no record for long enough to be idle, and has none waiting.
+    pub(super) fn is_silent(&self, task: TaskId, clock: &dyn Clock) -> bool {
+        self.reported(task, clock).is_some_and(|(offset, peer)| peer.idle && self.is_at_end(task, offset, clock))
+    }
+
+    /// Only if the broker has just said so. A run that ends does not wait for an answer, but records that are known to
+    /// lie past its target are lag.
+    pub(super) fn is_at_end(&self, task: TaskId, offset: i64, clock: &dyn Clock) -> bool {
+        match self.ends.get(&task) {
             Some(end) => offset >= *end && (self.finishing || self.has_fresh_ends(clock.uptime())),
             None => self.finishing,
-        };
-        Peer { idle: peer.idle && at_end, ..peer }
+        }
+    }
+
+    fn reported(&self, task: TaskId, clock: &dyn Clock) -> Option<(i64, Peer)> {
+        match self.running(task) {
+            Some(running) => Some((running.offset, running.peer?)),
+            None => self.noted(task).map(|note| (note.offset, note.peer_at(clock.now()))),
+        }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! It knows the outside only through three traits: [`Log`], [`Store`] and [`Clock`].
 
+mod address;
 mod board;
 mod catch_up;
 mod clock;
@@ -10,6 +11,7 @@ mod committer;
 mod coverage;
 mod deployment;
 mod error;
+mod hold;
 mod log;
 mod mailbox;
 mod manifest;
@@ -25,11 +27,14 @@ mod supervisor;
 mod warnings;
 mod worker;
 
+pub use address::Address;
 pub use board::{Board, View};
 pub use clock::{Clock, SystemClock};
 pub use committed::SharedCommitted;
 pub use error::ServiceError;
+pub use hold::Hold;
 pub use log::*;
+pub use note::Owner;
 pub use reset::reset;
 pub use service::{Service, ServiceOptions, Until};
 pub use status::Placement;

@@ -1,18 +1,20 @@
 //! Asks the brokers what the workers need to know but must not wait for, and purges shuffle topics.
 
+mod shuffles;
+
 use super::coverage::Coverage;
 use super::mailbox::{NoMail, Sender, unbounded};
 use super::note::Note;
 use super::service::Shared;
 use super::status::Stalls;
-use super::{LogResult, OpenTransactions, Seek};
+use super::{LogResult, Seek};
 use crate::plan::TaskId;
+use shuffles::Shuffles;
 use std::sync::Arc;
 use std::time::Duration;
 
 const ROUND: Duration = Duration::from_secs(1);
 const ROUNDS_TO_A_TOPIC_CHECK: u64 = 10;
-const ROUNDS_TO_A_PURGE: u64 = 30;
 
 /// The thread ends when this is dropped.
 pub struct Monitor {
@@ -24,8 +26,9 @@ impl Monitor {
         let (alive, dropped) = unbounded(&shared.board.clock);
         shared.spawn("monitor".into(), move |shared| {
             let (mut stalls, mut coverage) = (Stalls::default(), Coverage::default());
+            let mut shuffles = Shuffles::default();
             for round in 1.. {
-                let outcome = survey(&shared);
+                let outcome = survey(&shared, &mut shuffles);
                 let check_all = round % ROUNDS_TO_A_TOPIC_CHECK == 0 || outcome.is_err();
                 let reason = if matches!(topics_differ(&shared, check_all), Ok(true)) {
                     Some("a topic was deleted or has new partitions")
@@ -39,9 +42,7 @@ impl Monitor {
                 }
                 shared.board.set_trouble(outcome.err().map(|error| error.to_string()));
                 stalls.log_new(&shared.board);
-                if round % ROUNDS_TO_A_PURGE == 0
-                    && let Err(error) = purge(&shared)
-                {
+                if let Err(error) = shuffles.purge(&shared, round) {
                     tracing::warn!("shuffle topics cannot be purged, and grow meanwhile: {error}");
                 }
                 if dropped.recv_timeout(ROUND) != Err(NoMail::Yet) {
@@ -55,22 +56,19 @@ impl Monitor {
 }
 
 /// Learns where every partition ends, and how those of other instances stand.
-fn survey(shared: &Shared) -> LogResult<()> {
+fn survey(shared: &Shared, shuffles: &mut Shuffles) -> LogResult<()> {
     let Shared { board, log, deployment, .. } = shared;
     let (tasks, asked): (Vec<TaskId>, _) = (deployment.topology.tasks().collect(), board.clock.uptime());
     let ends = log.offsets(&deployment.inputs(&tasks), Seek::End)?;
     let mut view = board.view();
-    (view.ends, view.ends_asked) = (tasks.into_iter().zip(ends).collect(), Some(asked));
-    let mut others = deployment.source_tasks();
-    others.retain(|task| view.assigned && !view.tasks.contains_key(task));
+    (view.ends, view.ends_asked) = (tasks.iter().copied().zip(ends).collect(), Some(asked));
+    let others = Vec::from_iter(tasks.into_iter().filter(|task| view.assigned && !view.tasks.contains_key(task)));
     drop(view);
 
-    let offsets = log.group_offsets(&deployment.inputs(&others), OpenTransactions::Ignore)?;
-    let noted = others.into_iter().zip(offsets).filter_map(|(task, committed)| {
-        let committed = committed?;
-        Some((task, (committed.offset, Note::read(&committed.note, &deployment.manifest.incarnation)?)))
-    });
-    board.view().elsewhere = noted.collect();
+    let notes = Note::fetch(shared, &others)?;
+    let mut view = board.view();
+    view.elsewhere = others.into_iter().zip(notes).filter_map(|(task, note)| Some((task, note?))).collect();
+    shuffles.measure(&mut view, shared, asked);
     Ok(())
 }
 
@@ -90,14 +88,4 @@ fn topics_differ(shared: &Shared, check_all: bool) -> LogResult<bool> {
         }
     }
     shared.deployment.has_replaced_topic(&*shared.log)
-}
-
-fn purge(shared: &Shared) -> LogResult<()> {
-    let view = shared.board.view();
-    let shuffled = view.tasks.iter().filter(|(task, _)| shared.deployment.topology.source_of(**task).is_none());
-    let read: Vec<_> = shuffled
-        .filter_map(|(task, status)| Some((shared.deployment.input(*task), status.committed_offset?)))
-        .collect();
-    drop(view);
-    shared.log.purge(&read)
 }

@@ -1,78 +1,80 @@
-//! The metadata of a committed offset, by which instances learn of each other's partitions.
+//! The metadata of a committed offset, by which instances learn of each other's tasks.
 
-use crate::model::{Millis, Time};
+mod stored;
+#[cfg(test)]
+mod tests;
+
+use super::hold::Hold;
+use super::service::Shared;
+use super::{Address, LogResult, OpenTransactions};
+use crate::engine::StepReport;
+use crate::model::Time;
+use crate::plan::{StageId, StepId, TaskId};
 use crate::watermark::Peer;
-use serde::{Deserialize, Serialize};
 
-const VERSION: u32 = 1;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A task as it stood at its last commit.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Note {
-    version: u32,
-    incarnation: String,
+    /// The next offset to read.
+    pub offset: i64,
     /// The clock at the commit.
-    at: i64,
-    watermark: i64,
-    at_last_record: i64,
-    silent_for: Millis,
-    idle: bool,
+    pub at: Time,
+    pub owner: Owner,
+    /// Of a shuffle's partition, only the watermark means anything.
+    pub peer: Peer,
+    /// It had not read as far as its partition was known to go.
+    pub lags: bool,
+    pub strain: Strain,
+    pub slowest_sender: Option<TaskId>,
+    /// As many as fit.
+    pub steps: Vec<StepStanding>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owner {
+    pub instance: String,
+    pub address: Option<Address>,
+}
+
+/// A task's part in hold-back. A change in it is worth a commit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Strain {
+    /// Some of its state does not fit in the cache.
+    pub pressed: bool,
+    pub held: Option<Hold>,
+    /// A shuffle with too long a backlog, to which it sends, and for which it cannot be held since it reads one.
+    pub backed_up: Option<StageId>,
+}
+
+/// What it takes to say what a step waits for in one task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StepStanding {
+    pub step: StepId,
+    pub watermark: Time,
+    pub handed_on: Time,
+    pub open_windows: usize,
+    pub due: Time,
+}
+
+impl From<&StepReport> for StepStanding {
+    fn from(&StepReport { step, watermark, handed_on, open_windows, due, .. }: &StepReport) -> StepStanding {
+        StepStanding { step, watermark, handed_on, open_windows, due }
+    }
 }
 
 impl Note {
-    pub fn new(incarnation: &str, clock: Time, peer: Peer) -> Note {
-        Note {
-            version: VERSION,
-            incarnation: incarnation.to_owned(),
-            at: clock.0,
-            watermark: peer.watermark.0,
-            at_last_record: peer.at_last_record.0,
-            silent_for: peer.silent_for,
-            idle: peer.idle,
-        }
-    }
-
-    pub fn write(&self) -> String {
-        serde_json::to_string(self).expect("a note is plain data")
-    }
-
-    /// Whether any incarnation wrote this metadata.
-    pub fn is_one(text: &str) -> bool {
-        serde_json::from_str::<Note>(text).is_ok()
-    }
-
-    /// None for metadata that this incarnation did not write.
-    pub fn read(text: &str, incarnation: &str) -> Option<Note> {
-        serde_json::from_str(text).ok().filter(|note: &Note| note.version == VERSION && note.incarnation == incarnation)
+    /// The last note of each task, without waiting for a transaction that is open. One that cannot be read stops the
+    /// service.
+    pub(super) fn fetch(shared: &Shared, tasks: &[TaskId]) -> LogResult<Vec<Option<Note>>> {
+        let Shared { board, log, deployment, .. } = shared;
+        let offsets = log.group_offsets(&deployment.inputs(tasks), OpenTransactions::Ignore)?;
+        let read =
+            |committed: Option<_>| Note::read(&committed?, deployment).map_err(|error| board.fail(error)).ok()?;
+        Ok(offsets.into_iter().map(read).collect())
     }
 
     /// The partition as it is at `clock`, if it has had no record since.
-    pub fn peer(&self, clock: Time) -> Peer {
-        Peer {
-            watermark: Time(self.watermark),
-            at_last_record: Time(self.at_last_record),
-            silent_for: self.silent_for.saturating_add(clock.since(Time(self.at)).max(0)),
-            idle: self.idle,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const GOLDEN: &str =
-        r#"{"version":1,"incarnation":"ab","at":100,"watermark":7,"at_last_record":5,"silent_for":30,"idle":true}"#;
-
-    #[test]
-    fn a_note_keeps_its_stored_form() {
-        let peer = Peer { watermark: Time(7), at_last_record: Time(5), silent_for: 30, idle: true };
-        assert_eq!(Note::new("ab", Time(100), peer).write(), GOLDEN);
-        assert_eq!(Note::read(GOLDEN, "ab").unwrap().peer(Time(110)), Peer { silent_for: 40, ..peer });
-    }
-
-    #[test]
-    fn metadata_from_elsewhere_is_no_note() {
-        assert_eq!(Note::read(GOLDEN, "cd"), None);
-        assert_eq!(Note::read("", "ab"), None);
+    pub fn peer_at(&self, clock: Time) -> Peer {
+        Peer { silent_for: self.peer.silent_for.saturating_add(clock.since(self.at).max(0)), ..self.peer }
     }
 }

@@ -211,10 +211,8 @@ impl Restorer {
         let restored = restored
             .map_err(|damaged| ServiceError::damaged(&format!("the state of {}", topology.describe(id)), damaged))?;
 
-        let ours = |committed: &&GroupOffset| Note::read(&committed.note, &deployment.manifest.incarnation).is_some();
-        if bounds.group_offset.as_ref().filter(ours).map(|committed| committed.offset)
-            > restored.as_ref().map(Task::offset)
-        {
+        let note = bounds.group_offset.as_ref().map_or(Ok(None), |committed| Note::read(committed, deployment))?;
+        if note.map(|note| note.offset) > restored.as_ref().map(Task::offset) {
             return Err(self.lost_state(id));
         }
         let added_start = board.view().added_start_at.get(&id.stage).copied();

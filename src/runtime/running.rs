@@ -3,10 +3,10 @@
 use super::board::RunningStatus;
 use super::committed::SharedCommitted;
 use super::committer::Sealed;
-use super::note::Note;
+use super::note::{Note, Owner, StepStanding, Strain};
 use super::restore::Restored;
 use super::service::Shared;
-use super::{Cursor, GroupOffset, Progress, Reader, ServiceError};
+use super::{Cursor, Progress, Reader, ServiceError};
 use crate::engine::{Output, Task};
 use crate::model::Time;
 use crate::watermark::Peer;
@@ -25,8 +25,10 @@ pub struct Running {
     /// Where the broker last said that its partition ends.
     pub known_end: i64,
     pub idle: bool,
-    /// Whether the other instances have been told that it is idle.
-    noted_idle: bool,
+    pub strain: Strain,
+    owner: Owner,
+    /// What the other instances were last told of `idle` and `strain`, unless they have yet to hear that it runs here.
+    noted: Option<(bool, Strain)>,
     /// It has taken the end of input.
     pub finishing: bool,
 }
@@ -45,7 +47,18 @@ impl Running {
         let cursor = reader.open(shared.deployment.input(task.id()), task.offset())?;
         let target = shared.catch_up.as_ref().and_then(|catch_up| catch_up.targets.get(&task.id()).copied());
         let target = target.unwrap_or(i64::MAX);
-        Ok(Running { task, committed, cursor, target, known_end: 0, idle: false, noted_idle: false, finishing: false })
+        Ok(Running {
+            task,
+            committed,
+            cursor,
+            target,
+            known_end: 0,
+            idle: false,
+            strain: Strain::default(),
+            owner: shared.board.view().this.clone(),
+            noted: None,
+            finishing: false,
+        })
     }
 
     /// Fires or reads for a short while, and says whether there may be more to do at once.
@@ -56,7 +69,7 @@ impl Running {
             return Ok(true);
         }
         task.set_clock(clock, output);
-        if task.is_busy() || output.halt.is_some() || task.offset() >= *target {
+        if task.is_busy() || output.halt.is_some() || task.offset() >= *target || self.strain.held.is_some() {
             return Ok(task.is_busy());
         }
         let (mut bytes, mut outcome) = (0, Ok(()));
@@ -85,21 +98,36 @@ impl Running {
         self.task.is_busy() || self.task.offset() < self.known_end.min(self.target)
     }
 
+    /// A run that ends reads no further than its target.
+    pub fn is_reading_a_source(&self) -> bool {
+        self.task.peer(false).is_some() && self.task.offset() < self.target
+    }
+
+    /// Until its first commit, other instances send its queries elsewhere.
+    pub fn is_unannounced(&self) -> bool {
+        self.noted.is_none()
+    }
+
     pub fn has_news(&self) -> bool {
-        self.task.has_changed() || self.idle != self.noted_idle
+        self.task.has_changed() || self.noted != Some((self.idle, self.strain))
     }
 
     pub fn seal(&mut self, shared: &Shared, output: &mut Output) -> Sealed {
-        self.noted_idle = self.idle;
+        self.noted = Some((self.idle, self.strain));
         let watermark = self.task.watermark();
         let peer =
             self.task.peer(false).unwrap_or(Peer { watermark, at_last_record: watermark, silent_for: 0, idle: false });
-        let note = Note::new(
-            &shared.deployment.manifest.incarnation,
-            shared.board.clock.now(),
-            Peer { idle: self.idle, ..peer },
-        );
-        let offset = GroupOffset { offset: self.task.offset(), note: note.write() };
+        let note = Note {
+            offset: self.task.offset(),
+            at: shared.board.clock.now(),
+            owner: self.owner.clone(),
+            peer: Peer { idle: self.idle, ..peer },
+            lags: self.lags(),
+            strain: self.strain,
+            slowest_sender: self.task.slowest_sender(),
+            steps: self.task.report().iter().map(StepStanding::from).collect(),
+        };
+        let offset = note.write(&shared.deployment);
         Sealed { task: self.task.id(), changes: self.task.seal(output), offset, committed: self.committed.clone() }
     }
 
@@ -116,6 +144,8 @@ impl Running {
             peer: self.task.peer(true).map(|peer| Peer { idle: peer.idle || has_ended, ..peer }),
             slowest_sender: self.task.slowest_sender(),
             steps: self.task.report(),
+            lags: self.lags(),
+            strain: self.strain,
         }
     }
 }

@@ -17,6 +17,8 @@ pub struct ServiceOptions {
     pub workers: usize,
     pub commit_interval: Millis,
     pub partitions: Option<usize>,
+    /// How many bytes of what this instance sends to a shuffle may lie unread before sources are held.
+    pub shuffle_backlog: u64,
     pub until: Until,
     /// Go on when input was deleted before it was read.
     pub accept_data_loss: bool,
@@ -95,6 +97,7 @@ impl Service {
         let group = log.join_group(&options.instance, &topics)?;
         let mut view = board.view();
         (view.deployment, view.outdated, view.finishing) = (Some(deployment.clone()), false, false);
+        (view.elsewhere, view.shuffled, view.backlogs) = Default::default();
         let (board, log, store, options) = (board.clone(), log.clone(), store.clone(), options.clone());
         Ok(Shared { board, log, store, group, options, deployment, catch_up, warnings: Warnings::default() })
     }

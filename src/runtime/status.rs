@@ -8,6 +8,8 @@ mod waiting;
 
 use super::Clock;
 use super::board::{Board, RunningStatus, View};
+use super::hold::Hold;
+use super::note::Owner;
 use crate::engine::StepReport;
 use crate::model::{Millis, Time};
 use crate::plan::{Operator, Plan, StageInput, StepId, TaskId, Topology, Upstream};
@@ -27,6 +29,8 @@ pub enum Placement {
 pub struct PartitionStatus {
     pub task: TaskId,
     pub placement: Placement,
+    /// Of a task that runs elsewhere, the instance that last committed it.
+    pub owner: Option<Owner>,
     /// The next offset to read.
     pub offset: Option<i64>,
     pub committed_offset: Option<i64>,
@@ -36,6 +40,7 @@ pub struct PartitionStatus {
     /// Only a source's partition is ever idle or silent.
     pub idle: bool,
     pub silent_for: Option<Millis>,
+    pub held: Option<Hold>,
 }
 
 /// A step, over the tasks that run it here. Its watermark is the lowest of theirs.
@@ -75,7 +80,8 @@ impl View {
 
     pub fn partition(&self, task: TaskId, clock: &dyn Clock) -> PartitionStatus {
         let (local, running) = (self.tasks.get(&task), self.running(task));
-        let noted = self.elsewhere.get(&task).filter(|_| local.is_none()).map(|(offset, _)| *offset);
+        let note = self.noted(task);
+        let noted = note.map(|note| note.offset);
         let placement = match (local, running) {
             (_, Some(_)) => Placement::Running,
             (Some(_), None) => Placement::Restoring,
@@ -84,23 +90,25 @@ impl View {
         let offset = running.map(|running| running.offset).or(noted);
         // The broker was asked up to a second ago, so a task can have read past its answer.
         let end_offset = self.ends.get(&task).map(|&end| end.max(offset.unwrap_or(end)));
-        let has_peer = noted.is_some() || running.is_some_and(|running| running.peer.is_some());
+        let has_peer = offset.is_some() && self.topology().is_some_and(|topology| topology.source_of(task).is_some());
         let peer = has_peer.then(|| self.peer(task, clock));
         PartitionStatus {
             task,
             placement,
+            owner: local.map(|_| &self.this).or(note.map(|note| &note.owner)).cloned(),
             offset,
             committed_offset: local.and_then(|local| local.committed_offset).or(noted),
             end_offset,
             lag: end_offset.zip(offset).map(|(end, offset)| end - offset),
-            watermark: running.map(|running| running.watermark).or(peer.map(|peer| peer.watermark)),
+            watermark: running.map(|running| running.watermark).or(note.map(|note| note.peer.watermark)),
             idle: peer.is_some_and(|peer| peer.idle),
             silent_for: peer.map(|peer| peer.silent_for),
+            held: self.strain(task).and_then(|strain| strain.held),
         }
     }
 
     pub fn step(&self, plan: &Plan, step: StepId) -> StepStatus {
-        let reports = || self.reports(step).map(|(_, report)| report);
+        let reports = || self.reports(step);
         let watermark = match plan.steps[step].windowing {
             Some(_) => reports().map(|report| report.watermark).min(),
             None => flows_through(plan, step).filter_map(|upstream| self.handed_on(upstream)).min(),
@@ -111,7 +119,7 @@ impl View {
     /// The lowest watermark that a source or a windowed step gives its readers here.
     fn handed_on(&self, upstream: Upstream) -> Option<Time> {
         match upstream {
-            Upstream::Step(step) => self.reports(step).map(|(_, report)| report.handed_on).min(),
+            Upstream::Step(step) => self.reports(step).map(|report| report.handed_on).min(),
             Upstream::Source(source) => {
                 let stages = &self.topology()?.stages;
                 let tasks = self.tasks.keys().filter(|task| stages[task.stage].input == StageInput::Source(source));
@@ -120,10 +128,8 @@ impl View {
         }
     }
 
-    fn reports(&self, step: StepId) -> impl Iterator<Item = (TaskId, &StepReport)> {
-        self.tasks.iter().filter_map(move |(task, status)| {
-            Some((*task, status.running.as_ref()?.steps.iter().find(|report| report.step == step)?))
-        })
+    fn reports(&self, step: StepId) -> impl Iterator<Item = &StepReport> {
+        self.tasks.values().filter_map(move |status| status.running.as_ref()?.steps.iter().find(|it| it.step == step))
     }
 }
 

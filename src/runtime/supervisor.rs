@@ -6,7 +6,7 @@ use super::monitor::Monitor;
 use super::note::Note;
 use super::service::Shared;
 use super::worker::{Command, WorkerHandle};
-use super::{OpenTransactions, Rebalance, ServiceError, coverage};
+use super::{Rebalance, ServiceError, coverage};
 use crate::model::{Millis, Time};
 use crate::plan::TaskId;
 use std::collections::{BTreeMap, BTreeSet};
@@ -126,17 +126,15 @@ impl Supervisor {
 
     /// An added partition starts at the lowest watermark of its topic's others, taken before this instance moves them.
     fn note_where_added_partitions_start(&self, tasks: &BTreeSet<TaskId>) {
-        let Shared { log, deployment, board, .. } = &*self.shared;
+        let Shared { deployment, board, .. } = &*self.shared;
         let stages: BTreeSet<_> =
             tasks.iter().filter(|&&task| deployment.is_added(task)).map(|task| task.stage).collect();
         for stage in stages {
             let others: Vec<_> =
                 deployment.topology.tasks_of(stage).filter(|&other| !deployment.is_added(other)).collect();
             // Without an answer it starts lower, and its step's own watermark still says what is too late.
-            let offsets = log.group_offsets(&deployment.inputs(&others), OpenTransactions::Ignore).unwrap_or_default();
-            let notes =
-                offsets.into_iter().map(|committed| Note::read(&committed?.note, &deployment.manifest.incarnation));
-            let lowest = notes.map(|note| note.map(|note| note.peer(board.clock.now()).watermark)).min().flatten();
+            let notes = Note::fetch(&self.shared, &others).unwrap_or_default();
+            let lowest = notes.into_iter().map(|note| Some(note?.peer.watermark)).min().flatten();
             board.view().added_start_at.insert(stage, lowest.unwrap_or(Time::START));
         }
     }

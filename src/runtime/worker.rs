@@ -1,5 +1,6 @@
 //! A thread that owns some tasks: it feeds them, seals them, and takes them back to the last commit when one fails.
 
+mod holding;
 mod review;
 mod transaction;
 
@@ -12,6 +13,7 @@ use super::{Reader, ServiceError};
 use crate::engine::Output;
 use crate::model::Millis;
 use crate::plan::TaskId;
+use holding::Holding;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -67,6 +69,7 @@ struct Worker {
     reader: Box<dyn Reader>,
     output: Output,
     transaction: Transaction,
+    holding: Holding,
     sealed_at: Millis,
     reviewed_at: Millis,
 }
@@ -105,6 +108,7 @@ impl Worker {
             reader: shared.log.reader()?,
             output: Output::new(&shared.board.plan, shared.deployment.limits.clone()),
             transaction: Transaction::new(&shared, number),
+            holding: Holding::new(&shared),
             sealed_at: now,
             reviewed_at: now,
             shared,
@@ -207,7 +211,7 @@ impl Worker {
         let interval = self.shared.options.commit_interval;
         if self.transaction.is_committing() || !self.running.values().any(Running::has_news) {
             Millis::MAX
-        } else if self.unsealed_cells() >= MAX_UNSEALED_CELLS {
+        } else if self.unsealed_cells() >= MAX_UNSEALED_CELLS || self.running.values().any(Running::is_unannounced) {
             self.sealed_at
         } else if self.running.values().any(Running::lags) {
             self.sealed_at + interval.max(BACKLOG_INTERVAL)

@@ -4,11 +4,13 @@
 //! `TIDEPANE_TEST_FLIGHTS=flights.jsonl.gz cargo test --test integration -- --ignored flights::` runs the acceptance
 //! trials, which need that file. docs/guarantees.md has the commands for the other long runs.
 
+mod backfill;
 mod changes;
 mod chaos;
 mod crashes;
 mod dead_letters;
 mod flights;
+mod forwarding;
 mod harness;
 mod http;
 mod idleness;
@@ -34,6 +36,8 @@ fn main() -> ExitCode {
         chaos::trials(),
         outage::trials(),
         instances::trials(),
+        backfill::trials(),
+        forwarding::trials(),
         crashes::trials(),
         changes::trials(),
         state_directory::trials(),

@@ -41,7 +41,8 @@ pub static STATE: Section = Section { noun: "`state`", choice: false, keys: &[
 pub static HTTP: Section = Section { noun: "`http`", choice: false, keys: &[
     Key::new("listen", Form::Text("`host:port`"), Value("127.0.0.1:8080"), "Where probes, metrics and queries are served.")
         .or(&["port", "host", "address", "addr", "bind"]),
-    Key::not_built("advertise"),
+    Key::new("advertise", Form::Text("`host:port`"), Derived("`listen`, with the host name's address for `0.0.0.0`"),
+        "Where other instances reach this one, to forward queries."),
     Key::not_built("token"),
     Key::not_built("token_file"),
     Key::not_built("tls"),
@@ -56,6 +57,8 @@ pub static RUNTIME: Section = Section { noun: "`runtime`", choice: false, keys: 
         .or(&["checkpoint_interval", "commit_interval_ms"]),
     Key::new("partitions", Form::Integer(1, MAX_PARTITIONS), Derived("as many as the widest source has"),
         "Partitions of internal topics, and of sink topics that the service creates."),
+    Key::new("shuffle_backlog", Form::Text("size"), Value("64MiB"),
+        "How much of what an instance sends to a shuffle may stay unread before sources are held."),
     Key::new("instance_id", Form::Name, Derived("an id kept in `state.dir`"),
         "Names this instance to Kafka. It must differ between instances and stay the same over restarts."),
 ]};

@@ -6,6 +6,7 @@ use super::{Reader, not_built};
 use crate::config::keys::{self, Guess, Section, variable_name};
 use crate::config::{Fault, HttpSettings, KafkaSettings, RuntimeSettings, Settings, StateSettings, values};
 use crate::model::Millis;
+use crate::runtime::Address;
 
 impl<'a> Reader<'a> {
     pub(super) fn settings(&mut self, pipeline: &Fields) -> Settings {
@@ -23,11 +24,15 @@ impl<'a> Reader<'a> {
                 properties: self.properties(kafka.1.node("properties")),
             },
             state: StateSettings { dir: self.setting_or_default(&state, "dir", values::text).into() },
-            http: HttpSettings { listen: self.setting_or_default(&http, "listen", values::listen_address) },
+            http: HttpSettings {
+                listen: self.setting_or_default(&http, "listen", values::listen_address),
+                advertise: self.setting(&http, "advertise", advertised_address),
+            },
             runtime: RuntimeSettings {
                 workers: self.setting(&runtime, "workers", count(keys::MAX_WORKERS)).unwrap_or_else(cores),
                 commit_interval: self.setting_or_default(&runtime, "commit_interval", commit_interval),
                 partitions: self.setting(&runtime, "partitions", count(keys::MAX_PARTITIONS)),
+                shuffle_backlog: self.setting_or_default(&runtime, "shuffle_backlog", values::size) as u64,
                 instance_id: self.setting(&runtime, "instance_id", values::name),
             },
         }
@@ -122,6 +127,11 @@ fn is_service_link(name: &str, value: &str) -> bool {
         || name.contains("_SERVICE_PORT")
         || name.contains("_PORT_")
         || (name.ends_with("_PORT") && value.contains("://"))
+}
+
+fn advertised_address(text: &str) -> Result<Address, Fault> {
+    let fix = "write the host and port at which other instances reach this one, such as `10.0.0.7:8080`";
+    Address::parse(text).ok_or_else(|| Fault::new("this is not an address to connect to", fix))
 }
 
 fn commit_interval(text: &str) -> Result<Millis, Fault> {

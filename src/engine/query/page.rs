@@ -3,7 +3,6 @@
 use super::Query;
 use crate::model::bytes::{Reader, Writer};
 use crate::model::{Key, Time, Window};
-use crate::plan::TaskId;
 use crate::state::{Address, Cell, Entry, Part};
 use std::collections::BTreeMap;
 
@@ -13,14 +12,14 @@ pub struct Position {
     /// The key of a cell's first entry.
     head: Vec<u8>,
     /// Where the shuffle is skipped, two tasks can hold the same key.
-    task: TaskId,
+    holder: usize,
 }
 
 impl Position {
-    pub(super) fn new(address: Address, task: TaskId) -> Position {
+    pub(super) fn new(address: Address, holder: usize) -> Position {
         let mut head = Vec::new();
         Entry { address, part: Part::Head(0) }.write_key(&mut head);
-        Position { head, task }
+        Position { head, holder }
     }
 
     pub(super) fn address(&self) -> Address<'_> {
@@ -29,8 +28,7 @@ impl Position {
 
     pub fn write(&self) -> Vec<u8> {
         let mut out = Vec::new();
-        out.put_unsigned(self.task.stage as u64);
-        out.put_unsigned(self.task.partition as u64);
+        out.put_unsigned(self.holder as u64);
         out.extend_from_slice(&self.head);
         out
     }
@@ -38,9 +36,9 @@ impl Position {
     /// None unless these bytes are a position in this step.
     pub fn read(bytes: &[u8], step: &str) -> Option<Position> {
         let mut reader = Reader(bytes);
-        let task = TaskId { stage: reader.unsigned().ok()? as usize, partition: reader.unsigned().ok()? as usize };
+        let holder = reader.unsigned().ok()? as usize;
         let Entry { address, part } = Entry::read_key(reader.0).ok()?;
-        (address.step == step && part == Part::Head(0)).then(|| Position::new(address, task))
+        (address.step == step && part == Part::Head(0)).then(|| Position::new(address, holder))
     }
 }
 
@@ -86,7 +84,7 @@ impl<'a> Page<'a> {
         }
     }
 
-    pub fn finish(self) -> (impl Iterator<Item = Found>, Option<Position>) {
-        (self.found.into_values(), self.end)
+    pub fn finish(self) -> (impl Iterator<Item = (Position, Found)>, Option<Position>) {
+        (self.found.into_iter(), self.end)
     }
 }

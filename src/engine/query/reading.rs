@@ -4,7 +4,7 @@ use super::{Position, Query, Search};
 use crate::engine::windows::Marks;
 use crate::model::Key;
 use crate::model::bytes::Damaged;
-use crate::plan::{TaskId, Windowing};
+use crate::plan::Windowing;
 use crate::state::{Address, Entries, Entry, Part, Place, Stored, Visitor, scan_cells};
 use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
@@ -17,7 +17,7 @@ pub struct Reading<'a> {
     pub windowing: &'a Windowing,
     pub query: &'a Query,
     pub marks: Marks,
-    task: TaskId,
+    holder: usize,
     entries: &'a dyn Entries,
     work_left: Cell<usize>,
 }
@@ -31,13 +31,13 @@ pub enum Verdict {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new<'s: 'a>(search: &Search<'s>, task: TaskId, entries: &'a dyn Entries, marks: Marks) -> Reading<'a> {
+    pub fn new<'s: 'a>(search: &Search<'s>, holder: usize, entries: &'a dyn Entries, marks: Marks) -> Reading<'a> {
         let Search { step, windowing, query, work, .. } = *search;
-        Reading { step, windowing, query, marks, task, entries, work_left: Cell::new(work) }
+        Reading { step, windowing, query, marks, holder, entries, work_left: Cell::new(work) }
     }
 
     pub fn position(&self, place: Place, key: &[u8]) -> Position {
-        Position::new(Address { step: self.step, place, key }, self.task)
+        Position::new(Address { step: self.step, place, key }, self.holder)
     }
 
     pub fn work_left(&self) -> usize {

@@ -59,7 +59,7 @@ impl Tasks {
 
     fn page(&self, query: &Query, work: usize) -> Answer {
         let mut search = Search { work, ..Search::new(&self.topology.plan, query) };
-        self.tasks.iter().for_each(|Sealed(task, entries)| search.read(task.id(), entries).unwrap());
+        self.tasks.iter().for_each(|Sealed(task, entries)| search.read(task.id().partition, entries).unwrap());
         search.finish().unwrap()
     }
 

@@ -4,18 +4,26 @@ use crate::engine::{DeadLetter, Destination, Messages, Outgoing};
 use crate::runtime::deployment::Deployment;
 use crate::runtime::service::Shared;
 use crate::runtime::{LogResult, Partition, Write, Writer};
+use std::collections::BTreeMap;
 
 pub fn send(messages: &Messages, shared: &Shared, writer: &mut dyn Writer) -> LogResult<()> {
     let deployment = &*shared.deployment;
+    let mut shuffled = BTreeMap::new();
     for Outgoing { destination, message } in messages.iter() {
         let partition = match destination {
-            Destination::Shuffle(task) => deployment.input(task),
+            Destination::Shuffle(task) => {
+                *shuffled.entry(task).or_insert(0) += message.value.map_or(0, <[u8]>::len) as u64;
+                deployment.input(task)
+            }
             Destination::Sink { sink, from } => Partition {
                 topic: &deployment.topology.plan.sinks[sink].topic,
                 index: partition_of(message.route, from, deployment.sink_partitions[sink]),
             },
         };
         writer.send(&Write { partition, key: message.key, value: message.value, headers: &[], tracked: false })?;
+    }
+    for (task, bytes) in shuffled {
+        *shared.board.view().shuffled.entry(task).or_insert(0) += bytes;
     }
     let uptime = shared.board.clock.uptime();
     for letter in &messages.dead_letters {

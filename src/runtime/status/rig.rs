@@ -9,9 +9,10 @@ use crate::runtime::board::{RunningStatus, TaskStatus};
 use crate::runtime::committed::{Committed, SharedCommitted};
 use crate::runtime::deployment::Deployment;
 use crate::runtime::manifest::Manifest;
-use crate::runtime::{Board, Clock};
+use crate::runtime::note::{Note, StepStanding, Strain};
+use crate::runtime::{Board, Clock, Owner};
 use crate::store::SledStore;
-use crate::watermark::idle_target;
+use crate::watermark::{Peer, idle_target};
 use parking_lot::RwLock;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -97,6 +98,16 @@ impl Rig {
         self.commit(output);
     }
 
+    /// Leaves of a task only the note that `owner` would have committed, until the next commit here.
+    pub fn hand_over(&self, task: TaskId, owner: &Owner) {
+        let mut view = self.board.view();
+        let RunningStatus { offset, watermark, peer, slowest_sender, steps, lags, strain, .. } =
+            view.tasks.remove(&task).unwrap().running.unwrap();
+        let peer = peer.unwrap_or(Peer { watermark, at_last_record: watermark, silent_for: 0, idle: false });
+        let (at, owner, steps) = (self.clock.now(), owner.clone(), steps.iter().map(StepStanding::from).collect());
+        view.elsewhere.insert(task, Note { offset, at, owner, peer, lags, strain, slowest_sender, steps });
+    }
+
     fn output(&self) -> Output {
         Output::new(&self.board.plan, Limits::uniform(&self.board.plan, Limits::DEFAULT_BYTES))
     }
@@ -121,6 +132,8 @@ impl Rig {
                 peer: task.peer(true),
                 slowest_sender: task.slowest_sender(),
                 steps: task.report(),
+                lags: false,
+                strain: Strain::default(),
             };
             let status =
                 TaskStatus { running: Some(running), committed_offset: Some(task.offset()), ..TaskStatus::default() };

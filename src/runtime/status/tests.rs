@@ -1,6 +1,5 @@
 use super::rig::Rig;
 use super::*;
-use crate::runtime::note::Note;
 
 const COUNTS: &str = "counts: {from: in, key: [k], window: {fixed: 1m}, aggregate: {n: count(*)}}";
 
@@ -126,15 +125,55 @@ fn the_trail_leads_through_earlier_windows_with_or_without_shuffles() {
     }
 }
 
+fn hand_over(rig: &Rig, is_chosen: impl Fn(TaskId) -> bool) {
+    let tasks: Vec<TaskId> = rig.board.view().tasks.keys().copied().filter(|&task| is_chosen(task)).collect();
+    tasks.into_iter().for_each(|task| rig.hand_over(task, &Owner { instance: "b".into(), address: None }));
+}
+
 #[test]
-fn the_trail_goes_on_past_a_step_that_runs_elsewhere() {
+fn the_trail_is_the_same_wherever_tasks_run() {
     let mut rig = rig("", &[COUNTS, "totals: {from: counts, window: {fixed: 1h}, aggregate: {n: sum(n)}}"], 2);
     [(0, 10), (0, 80), (1, 70)].into_iter().for_each(|(partition, seconds)| send(&mut rig, partition, seconds));
-    rig.board.view().tasks.retain(|task, _| task.stage != 1);
-    assert_says(&rig, &["p-counts-shuffle, which this instance does not run", "partition 1 of in, which needs"]);
+    let alone = sentence(&rig);
+    assert_says(&rig, &["comes from `counts`", "partition 1 of in, which needs"]);
+    for away in 0..64 {
+        hand_over(&rig, |task| away >> (task.stage * 2 + task.partition) & 1 == 1);
+        assert_eq!(sentence(&rig).replace(" (on the instance `b`)", ""), alone);
+        rig.wait(0);
+    }
     rig.wait(30_000);
-    rig.board.view().tasks.retain(|task, _| task.stage != 1);
-    assert!(matches!(&Stalls::default().new_ones(&rig.board)[..], [line] if line.contains("of `totals` wait")));
+    hand_over(&rig, |task| task.stage == 1);
+    assert!(Stalls::default().new_ones(&rig.board).iter().any(|line| line.contains("of `totals` wait")));
+}
+
+#[test]
+fn a_partition_elsewhere_lags_only_if_its_owner_says_so_or_has_fallen_silent() {
+    let mut rig = rig("", &[COUNTS], 2);
+    send(&mut rig, 0, 20);
+    send(&mut rig, 1, 10);
+    hand_over(&rig, |task| task == source(1));
+    let edit =
+        |edit: fn(&mut crate::runtime::note::Note)| edit(rig.board.view().elsewhere.get_mut(&source(1)).unwrap());
+    rig.board.view().ends.insert(source(1), 6);
+    assert_says(&rig, &["partition 1 of in (on the instance `b`), which needs"]);
+    edit(|note| note.lags = true);
+    assert_says(&rig, &["which lags by 5 records"]);
+    edit(|note| (note.lags, note.at) = (false, note.at - 40_000));
+    assert_says(&rig, &["which lags by 5 records", "last commit was 40s ago"]);
+    rig.board.view().ends.insert(source(1), 1);
+    assert_says(&rig, &["should be idle by now", "last commit was 40s ago"]);
+}
+
+#[test]
+fn a_held_partition_is_not_idle_and_says_why_it_is_held() {
+    let mut rig = rig("", &[COUNTS], 2);
+    send(&mut rig, 0, 10);
+    rig.wait(30_000);
+    let is_idle = || rig.board.view().partition(source(0), &*rig.board.clock).idle;
+    assert!(is_idle());
+    rig.board.view().tasks.get_mut(&source(0)).unwrap().running.as_mut().unwrap().strain.held = Some(Hold::Backlog(1));
+    assert!(!is_idle());
+    assert_says(&rig, &["partition 0 of in, which is not being read until more of p-counts-shuffle has been read"]);
 }
 
 #[test]
@@ -155,14 +194,11 @@ fn a_task_that_is_not_running_here_is_named() {
     let mut rig = rig("", &[COUNTS], 2);
     send(&mut rig, 0, 20);
     send(&mut rig, 1, 10);
-    let peer = rig.board.view().peer(source(1), &*rig.board.clock);
     rig.board.view().tasks.get_mut(&source(1)).unwrap().running = None;
     assert_says(&rig, &["The state of partition 1 of in is being restored"]);
     assert_eq!(rig.board.view().unready(false).unwrap(), "restoring the state of 1 of this instance's 4 tasks");
     rig.board.view().tasks.remove(&source(1));
     assert_says(&rig, &["partition 1 of in, which this instance does not run"]);
-    rig.board.view().elsewhere.insert(source(1), (1, Note::new("", rig.board.clock.now(), peer)));
-    assert_says(&rig, &["partition 1 of in (on another instance), which needs"]);
     rig.board.view().tasks.retain(|task, _| task.stage == 0);
     assert_says(&rig, &["Other instances run all of this step's tasks"]);
 }

@@ -1,13 +1,16 @@
 //! Answers "why is there no output?": follows a step's watermark upstream to what holds it back, and says what to do.
 
 use super::{PartitionStatus, Placement};
-use crate::engine::{Counts, Part, StepReport};
+use crate::engine::{Counts, Part};
 use crate::model::{DisplayMillis, Millis, Reason, Time};
 use crate::plan::{Plan, Source, StageInput, StepId, TaskId, Topology, Upstream};
+use crate::runtime::note::StepStanding;
 use crate::runtime::{Clock, View};
 use crate::watermark::{Delay, Peer};
 use crate::window::WindowFn;
-use std::collections::BTreeSet;
+
+/// An instance that runs would have committed by now what it has to say: `runtime.commit_interval` is at most 5 s.
+const OVERDUE: Millis = 8000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wait {
@@ -67,12 +70,13 @@ struct Inquiry<'a> {
 impl<'a> Inquiry<'a> {
     fn explain(mut self, step: StepId) -> Wait {
         let (view, plan) = (self.view, &*self.topology.plan);
-        let mut tasks = self.topology.tasks().filter(|task| self.topology.stages[task.stage].steps.contains(&step));
-        if let Some(task) = tasks.find(|&task| view.tasks.contains_key(&task) && view.running(task).is_none()) {
+        let tasks = || self.topology.tasks().filter(|task| self.topology.stages[task.stage].steps.contains(&step));
+        if let Some(task) = tasks().find(|&task| view.tasks.contains_key(&task) && view.running(task).is_none()) {
             return self.restoring(task).into();
         }
         // Where the shuffle is skipped, a task that holds no window keeps nothing waiting.
-        let slowest = view.reports(step).min_by_key(|(_, it)| (it.open_windows == 0, it.watermark, it.due));
+        let reports = tasks().filter_map(|task| Some((task, self.report(task, step)?)));
+        let slowest = reports.min_by_key(|(_, it)| (it.open_windows == 0, it.watermark, it.due));
         let Some((task, report)) = slowest else {
             return "Other instances run all of this step's tasks. Ask one of them for its status.".to_owned().into();
         };
@@ -95,7 +99,7 @@ impl<'a> Inquiry<'a> {
         Wait { sentence: self.said.join(" "), stalled: stalled && has_target }
     }
 
-    fn aim_at(&mut self, report: &StepReport) {
+    fn aim_at(&mut self, report: StepStanding) {
         if report.open_windows > 0 && report.due.is_finite() {
             self.target = self.target.max(Some(report.due));
         }
@@ -114,7 +118,7 @@ impl<'a> Inquiry<'a> {
     fn through_step(&mut self, task: TaskId, step: StepId) -> Wait {
         let plan = &self.topology.plan;
         let (name, Some(report)) = (&plan.steps[step].name, self.report(task, step)) else {
-            return self.around(task, step);
+            return self.absent(task).into();
         };
         let owes = matches!(plan.windowing(step).window, WindowFn::Session(_)) && report.handed_on < report.watermark;
         if owes || self.target.is_none() {
@@ -133,45 +137,17 @@ impl<'a> Inquiry<'a> {
         self.follow(task, step)
     }
 
-    /// Other instances publish only their sources' partitions, so the trail goes on at the slowest that feeds `task`.
-    fn around(&mut self, task: TaskId, step: StepId) -> Wait {
-        if self.view.tasks.contains_key(&task) {
-            return self.restoring(task).into();
-        }
-        let (topology, mut stages) = (self.topology, BTreeSet::from([task.stage]));
-        self.said.push(format!(
-            "Its watermark comes from `{}` in {}, which this instance does not run; the status of the one that does \
-             may say more.",
-            topology.plan.steps[step].name,
-            topology.describe(task)
-        ));
-        if topology.source_of(task).is_some() {
-            return self.at_source(task);
-        }
-        for stage in (0..=task.stage).rev() {
-            if stages.contains(&stage) {
-                stages.extend(&topology.stages[stage].senders);
-            }
-        }
-        let sources = topology.tasks().filter(|&it| stages.contains(&it.stage) && topology.source_of(it).is_some());
-        let slowest = sources.min_by_key(|&source| self.view.peer(source, self.clock).watermark);
-        self.at_source(slowest.expect("every stage is fed by a source"))
-    }
-
     fn through_shuffle(&mut self, task: TaskId, step: StepId) -> Wait {
-        let Some(sender) = self.view.running(task).and_then(|running| running.slowest_sender) else {
+        let here = self.view.running(task).and_then(|running| running.slowest_sender);
+        let sender = here.or_else(|| self.view.noted(task)?.slowest_sender);
+        let Some(sender) = sender.filter(|it| self.topology.stages[task.stage].senders.contains(&it.stage)) else {
             return self.absent(task).into();
         };
         let (own, theirs) = (self.partition(task), self.partition(sender));
-        if let Some(lag) =
-            own.lag.filter(|&lag| lag > 0 && (theirs.watermark.is_none() || theirs.watermark > own.watermark))
-        {
-            let (place, lag) = (self.name(task), count(lag as u64, "message"));
-            return format!(
-                "The shuffle is behind: {place} has {lag} still to be read. If that keeps growing, add workers or \
-                 instances."
-            )
-            .into();
+        if let Some(lag) = self.lag(task).filter(|_| theirs.watermark.is_none() || theirs.watermark > own.watermark) {
+            let (place, lag) = (self.name(task), count(lag, "message"));
+            let advice = self.overdue(task).unwrap_or("If that keeps growing, add workers or instances.".into());
+            return format!("The shuffle is behind: {place} has {lag} still to be read. {advice}").into();
         }
         let stage = &self.topology.stages[sender.stage];
         let steps = self.topology.plan.windowing(step).upstreams.iter().filter_map(|&upstream| match upstream {
@@ -216,12 +192,20 @@ impl<'a> Inquiry<'a> {
                  as idle."
             );
         }
-        if let Some(lag) = partition.lag.filter(|&lag| lag > 0) {
-            return format!(
-                "It is held back by {place}, which lags by {}. If the lag grows, add workers or instances; if the \
-                 offset stands still, look for a producer that has left a transaction open.",
-                count(lag as u64, "record")
-            );
+        if let Some(hold) = partition.held {
+            return format!("It is held back by {place}, which is not being read {}.", hold.describe(self.topology));
+        }
+        if let Some(lag) = self.lag(task) {
+            let advice = "If the lag grows, add workers or instances; if the offset stands still, look for a producer \
+                          that has left a transaction open.";
+            let sentences = [Some(advice.to_owned()), self.overdue(task)].into_iter().flatten();
+            let (lag, advice) = (count(lag, "record"), Vec::from_iter(sentences).join(" "));
+            return format!("It is held back by {place}, which lags by {lag}. {advice}");
+        }
+        if source.watermark.idle_after.is_some_and(|idle_after| peer.silent_for - OVERDUE > idle_after)
+            && let Some(overdue) = self.overdue(task)
+        {
+            return format!("It is held back by {place}, which should be idle by now. {overdue}");
         }
 
         let state = match (peer.at_last_record, self.target) {
@@ -324,16 +308,38 @@ impl<'a> Inquiry<'a> {
     }
 
     fn name(&self, task: TaskId) -> String {
-        let elsewhere = self.partition(task).placement == Placement::Elsewhere;
-        format!("{}{}", self.topology.describe(task), if elsewhere { " (on another instance)" } else { "" })
+        let place = self.topology.describe(task);
+        match (self.partition(task).placement, self.view.noted(task)) {
+            (Placement::Elsewhere, Some(note)) => format!("{place} (on the instance `{}`)", note.owner.instance),
+            (Placement::Elsewhere, None) => format!("{place} (on another instance)"),
+            _ => place,
+        }
+    }
+
+    /// The last commit of a task elsewhere trails its reading, which alone is no lag.
+    fn lag(&self, task: TaskId) -> Option<u64> {
+        let keeps_up = self.view.noted(task).is_some_and(|note| !note.lags) && self.overdue(task).is_none();
+        self.partition(task).lag.filter(|&lag| lag > 0 && !keeps_up).map(|lag| lag as u64)
+    }
+
+    /// For a task elsewhere that has something to commit.
+    fn overdue(&self, task: TaskId) -> Option<String> {
+        let age = Some(self.clock.now().since(self.view.noted(task)?.at)).filter(|&age| age > OVERDUE)?;
+        Some(format!(
+            "Its last commit was {} ago; if its instance has died, the group hands it on when the session ends.",
+            seconds(age / 1000 * 1000)
+        ))
     }
 
     fn partition(&self, task: TaskId) -> PartitionStatus {
         self.view.partition(task, self.clock)
     }
 
-    fn report(&self, task: TaskId, step: StepId) -> Option<&'a StepReport> {
-        self.view.running(task)?.steps.iter().find(|report| report.step == step)
+    fn report(&self, task: TaskId, step: StepId) -> Option<StepStanding> {
+        match self.view.running(task) {
+            Some(running) => running.steps.iter().find(|report| report.step == step).map(StepStanding::from),
+            None => self.view.noted(task)?.steps.iter().find(|report| report.step == step).copied(),
+        }
     }
 
     fn source(&self, task: TaskId) -> &'a Source {
@@ -344,7 +350,7 @@ impl<'a> Inquiry<'a> {
 const ON_ITS_WAY: &str = "The input has got that far, and the watermark is on its way.";
 
 /// What the step's next window needs.
-fn opening(plan: &Plan, report: &StepReport) -> String {
+fn opening(plan: &Plan, report: StepStanding) -> String {
     let windowing = plan.windowing(report.step);
     let ends = if windowing.allowed_lateness > 0 { "ends or expires" } else { "ends" };
     match windowing.window {

@@ -1,4 +1,4 @@
-//! A worker's regular look at the board: it posts where its tasks stand, and raises the watermarks of idle ones.
+//! A worker's regular look at the board: it posts where its tasks stand, holds some, and raises idle ones' watermarks.
 
 use super::Worker;
 use crate::model::{Millis, Time};
@@ -8,9 +8,12 @@ use crate::runtime::service::Shared;
 use crate::watermark::idle_target;
 use std::collections::BTreeMap;
 
+/// About as many as the memory meant for state holds.
+const PRESSING_CELLS: usize = 1_000_000;
+
 impl Worker {
     pub(super) fn review(&mut self, uptime: Millis) {
-        let Worker { shared, running, output, .. } = self;
+        let Worker { shared, running, output, holding, .. } = self;
         let (clock, topology) = (&*shared.board.clock, &shared.deployment.topology);
         let elapsed = uptime - std::mem::replace(&mut self.reviewed_at, uptime);
         let has_contact = shared.board.view().has_fresh_ends(uptime);
@@ -21,13 +24,16 @@ impl Worker {
 
         let mut view = shared.board.view();
         for (task, running_status) in statuses {
-            let (Some(status), running) = (view.tasks.get_mut(&task), &running[&task]) else { continue };
+            let (Some(status), Some(running)) = (view.tasks.get_mut(&task), running.get_mut(&task)) else { continue };
+            running.strain.pressed = running_status.steps.iter().any(|step| step.open_windows > PRESSING_CELLS);
             if !self.transaction.is_committing() && !running.has_news() && !running.task.is_busy() {
                 status.done_to = Some(running_status.offset);
                 status.finished |= running.finishing;
             }
             status.running = Some(running_status);
         }
+        // A task that is let go counts as held until its next review, and so reads before it can be idle.
+        holding.apply(running, &view, shared, uptime);
         let (mut targets, mut raises) = (BTreeMap::new(), Vec::new());
         for (&task, running) in running.iter_mut() {
             running.known_end = view.ends.get(&task).copied().unwrap_or(0);

@@ -1,0 +1,107 @@
+//! Reads a page of windows from tasks that run here.
+
+use super::page::Page;
+use super::problem::Problem;
+use crate::engine::{Answer, Query, Search};
+use crate::model::Time;
+use crate::model::bytes::Damaged;
+use crate::plan::{StepId, TaskId};
+use crate::runtime::{Board, SharedCommitted, View};
+use axum::http::StatusCode;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// How many queries read at once. They take their processor time from the workers.
+const AT_ONCE: usize = 2;
+/// How long a query waits for its turn, and for a task whose state is being saved.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A task that keeps some of a step's windows.
+#[derive(Clone, Copy)]
+pub struct Holder {
+    /// Among the step's tasks. It is the same on every instance, in whatever order their files list sources and steps.
+    pub number: usize,
+    pub task: TaskId,
+}
+
+/// By number.
+pub fn holders(view: &View, board: &Board, step: StepId) -> Result<Vec<Holder>, Problem> {
+    let Some(topology) = view.topology().filter(|_| view.assigned) else {
+        return Err(Problem::unavailable(view.unready(board.is_stopping()).unwrap_or_default()));
+    };
+    let tasks = topology.tasks().filter(|task| topology.stages[task.stage].steps.contains(&step));
+    Ok(tasks.enumerate().map(|(number, task)| Holder { number, task }).collect())
+}
+
+/// Lets only so many queries do something at once.
+#[derive(Clone)]
+pub struct Turns(Arc<Semaphore>);
+
+impl Turns {
+    pub fn new(at_once: usize) -> Turns {
+        Turns(Arc::new(Semaphore::new(at_once)))
+    }
+
+    pub async fn take(&self) -> Result<OwnedSemaphorePermit, Problem> {
+        let turn = tokio::time::timeout(PATIENCE, self.0.clone().acquire_owned()).await;
+        turn.ok().and_then(Result::ok).ok_or_else(|| Problem::unavailable("too many queries are waiting; try again"))
+    }
+}
+
+#[derive(Clone)]
+pub struct Searches {
+    board: Arc<Board>,
+    turns: Turns,
+}
+
+impl Searches {
+    pub fn new(board: Arc<Board>) -> Searches {
+        Searches { board, turns: Turns::new(AT_ONCE) }
+    }
+
+    pub async fn run(self, query: Query, holders: Vec<Holder>) -> Result<Page, Problem> {
+        if holders.is_empty() {
+            return Ok(Page { rows: Vec::new(), watermark: Time::END, next: None });
+        }
+        let (turn, board) = (self.turns.take().await?, self.board);
+        let page = tokio::task::spawn_blocking(move || {
+            // The turn lasts as long as the work, even if the client has gone.
+            let _turn = turn;
+            search(&board, &query, &holders).map(|answer| Page::new(board.plan.windowing(query.step), answer))
+        });
+        page.await.map_err(|_| Problem::failed())?
+    }
+}
+
+fn search(board: &Board, query: &Query, holders: &[Holder]) -> Result<Answer, Problem> {
+    let damaged = |damaged: Damaged| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, damaged.to_string());
+    let states = holders.iter().map(|holder| state(board, holder.task)).collect::<Result<Vec<_>, _>>()?;
+    let mut search = Search::new(&board.plan, query);
+    for (holder, committed) in holders.iter().zip(states) {
+        let entries = committed.try_read_for(PATIENCE);
+        let entries = entries.ok_or_else(|| Problem::unavailable("the state is being saved or restored; try again"))?;
+        // A task stops running before its copy is rebuilt, so one that still runs under this lock is whole.
+        if !board.view().running(holder.task).is_some_and(|running| Arc::ptr_eq(&running.committed, &committed)) {
+            return Err(Problem::unavailable("a task stopped while it was being read; try again"));
+        }
+        search.read(holder.number, &*entries).map_err(damaged)?;
+    }
+    search.finish().map_err(damaged)
+}
+
+fn state(board: &Board, task: TaskId) -> Result<SharedCommitted, Problem> {
+    let view = board.view();
+    view.running(task).map(|running| running.committed.clone()).ok_or_else(|| {
+        let place = view.topology().expect("there are holders").describe(task);
+        Problem::incomplete(if view.tasks.contains_key(&task) {
+            format!("the state of {place} is being restored. Try again")
+        } else {
+            format!(
+                "{place} does not run on the instance `{}`. Try again, since it may be changing hands; if this lasts, \
+                 give each instance its own `http.advertise`",
+                view.this.instance
+            )
+        })
+    })
+}
