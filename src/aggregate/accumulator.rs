@@ -31,6 +31,18 @@ pub enum Accumulator {
 const _: () = assert!(size_of::<Accumulator>() <= 40);
 
 impl Accumulator {
+    /// About what it has on the heap beyond the length of its stored form.
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Accumulator::Moments(_) => size_of::<Moments>(),
+            Accumulator::Leaders(leaders) => leaders.heap_bytes(),
+            Accumulator::Bag(bag) => bag.heap_bytes(),
+            Accumulator::Distinct(_) => size_of::<DistinctSketch>(),
+            Accumulator::Percentiles(sketch) => sketch.heap_bytes(),
+            Accumulator::Count(_) | Accumulator::Sum(_) | Accumulator::Truths { .. } | Accumulator::Extreme(_) => 0,
+        }
+    }
+
     #[inline]
     pub fn bag(&self) -> Option<&Bag> {
         if let Accumulator::Bag(bag) = self { Some(bag) } else { None }

@@ -1,7 +1,7 @@
 //! The state of the aggregates that must remember their rows.
 
 use super::ranking::{Lead, Row};
-use super::scratch::json_size;
+use super::scratch::{json_size, tree_bytes};
 use crate::model::Value;
 use crate::model::bytes::{Damaged, Reader, Writer};
 use std::cmp::Reverse;
@@ -60,6 +60,12 @@ impl Bag {
     /// Distinct elements.
     pub fn len(&self) -> usize {
         self.counts.len()
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        let has_rows = self.counts.first_key_value().is_some_and(|(element, _)| element.row.is_some());
+        let rows = if has_rows { self.len() * size_of::<Row>() } else { 0 };
+        size_of::<Bag>() + tree_bytes(&self.counts) + rows + self.held_size as usize
     }
 
     /// Reports each element whose count differs from the stored one, with its new count; 0 deletes it.

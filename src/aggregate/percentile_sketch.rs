@@ -5,6 +5,7 @@
 //! disagree.
 
 use super::exact::digits_of;
+use super::scratch::tree_bytes;
 use crate::model::bytes::{Damaged, Reader, Writer};
 use crate::model::{Value, Weight};
 use rust_decimal::Decimal;
@@ -24,6 +25,10 @@ const MAX_BUCKET: i32 = (309 - LOWEST_DECADE) * BUCKETS_PER_DECADE;
 pub struct PercentileSketch(BTreeMap<i32, i64>);
 
 impl PercentileSketch {
+    pub fn heap_bytes(&self) -> usize {
+        size_of::<Self>() + tree_bytes(&self.0)
+    }
+
     pub fn add(&mut self, number: &Value, weight: Weight) {
         self.count(bucket_of(number), weight as i64);
     }

@@ -95,6 +95,10 @@ impl Ranking {
 pub struct Leaders(Vec<(Value, Row)>);
 
 impl Leaders {
+    pub fn heap_bytes(&self) -> usize {
+        self.0.capacity() * size_of::<(Value, Row)>()
+    }
+
     pub fn add(&mut self, ranked: (Value, Row), ranking: Ranking, places: usize) {
         if self.0.len() == places {
             if self.0.last().is_some_and(|last| ranking.compare(last, &ranked).is_le()) {

@@ -3,6 +3,7 @@
 use crate::model::Value;
 use crate::model::bytes::Writer;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 thread_local! {
     static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
@@ -14,6 +15,11 @@ pub fn json_size(value: &Value) -> u64 {
         value.write_json(buffer);
         buffer.len() as u64
     })
+}
+
+/// About what a map's nodes take. Each has room for eleven entries, and is two thirds full.
+pub fn tree_bytes<K, V>(map: &BTreeMap<K, V>) -> usize {
+    map.len().div_ceil(7) * 11 * (size_of::<K>() + size_of::<V>())
 }
 
 /// Stored sketches depend on this hash, so it can never change.

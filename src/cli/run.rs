@@ -83,6 +83,7 @@ impl Launch {
                 .map_err(Failure::failed)?,
             workers: settings.runtime.workers,
             commit_interval: settings.runtime.commit_interval,
+            cache: settings.state.cache,
             partitions: settings.runtime.partitions,
             shuffle_backlog: settings.runtime.shuffle_backlog,
             until,

@@ -45,6 +45,8 @@ impl std::fmt::Debug for Secret {
 #[derive(Clone, Debug)]
 pub struct StateSettings {
     pub dir: PathBuf,
+    /// In bytes.
+    pub cache: usize,
 }
 
 #[derive(Clone, Debug)]

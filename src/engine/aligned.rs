@@ -3,12 +3,16 @@
 //! All keys share their bounds, so the ordered tables are also the timers in event time. Overlapping windows share
 //! slices: a record that is on time for all its windows changes one cell, and a window takes its slices when it passes.
 
+mod slices;
+
+pub use slices::Sliced;
+
 use super::group::{Contribution, Partial, Spans, too_late};
 use super::panes::Panes;
-use super::table::Tables;
+use super::table::{self, Miss, TableMut, Tables};
 use crate::model::bytes::Damaged;
 use crate::model::{Key, Rejection, Time, Window};
-use crate::state::{Cell, Deadlines, Place};
+use crate::state::{Cell, Place, Stored, Timers};
 use crate::window::Aligned;
 use std::ops::Bound::{Excluded, Unbounded};
 
@@ -18,36 +22,38 @@ pub struct AlignedWindows {
     spans: Spans,
     windows: Tables,
     slices: Tables,
+    /// Until a window passes, records only add to its cells.
+    only_adds: bool,
     shares_slices: bool,
     /// Whether accumulators can refuse a row.
     has_bags: bool,
-    /// Windows that end at or before this have taken their slices.
-    pub sliced_to: Time,
+    pub sliced: Sliced,
     /// Every cell of the windows up to this one has been passed.
     passed_to: Window,
     /// How many cells of the next window have been.
     passed_cells: usize,
     /// No watermark before this passes or expires a window.
     pub due: Time,
-    pub deadlines: Deadlines<Window>,
+    pub deadlines: Timers<Window>,
     /// The cells that the arriving bundle has reached.
     touched: Vec<(Window, usize)>,
 }
 
 impl AlignedWindows {
-    pub fn new(function: &Aligned, shares_slices: bool, has_bags: bool) -> AlignedWindows {
+    pub fn new(function: &Aligned, only_adds: bool, has_bags: bool) -> AlignedWindows {
         AlignedWindows {
             function: function.clone(),
             spans: Spans::new(function),
             windows: Tables::new(Place::Window),
             slices: Tables::new(Place::Slice),
-            shares_slices,
+            only_adds,
+            shares_slices: only_adds && function.windows_per_record() > 1,
             has_bags,
-            sliced_to: Time::START,
+            sliced: Sliced::NONE,
             passed_to: Window::new(Time::START, Time::START),
             passed_cells: 0,
             due: Time::END,
-            deadlines: Deadlines::new(),
+            deadlines: Timers::new(),
             touched: Vec::new(),
         }
     }
@@ -66,10 +72,10 @@ impl AlignedWindows {
         })
     }
 
-    fn admit(&self, row: &Contribution, panes: &Panes) -> Result<(), Rejection> {
+    fn admit(&mut self, row: &Contribution, panes: &mut Panes) -> Result<(), Rejection> {
         let lateness = panes.windowing.allowed_lateness;
         let mut open = self.function.assign(row.time).filter(|window| !window.has_expired(row.watermark, lateness));
-        open.try_for_each(|window| match self.windows.get(window, row.key) {
+        open.try_for_each(|window| match self.windows.get(window, row.key, panes) {
             Some(cell) => panes.admit(cell, row),
             None => panes.admit(&panes.new_cell(window), row),
         })
@@ -93,7 +99,7 @@ impl AlignedWindows {
         }
         if self.shares_slices && !first.has_passed(panes.watermark) && !first.has_expired(watermark, lateness) {
             let mut table = self.slices.open(span.slice);
-            let index = table.find_or_insert(key, || Cell::new(panes.windowing, false));
+            let index = table.find_or_insert(key, false, Miss::Defer, panes);
             let (_, cell) = table.change(index, panes.journal);
             add(panes, cell);
             self.due = self.due.min(first.end);
@@ -116,8 +122,9 @@ impl AlignedWindows {
         panes: &mut Panes,
         add: &impl Fn(&Panes, &mut Cell),
     ) {
-        let mut table = self.windows.open(window);
-        let index = table.find_or_insert(key, || panes.new_cell(window));
+        let (mut table, passed) = (self.windows.open(window), window.has_passed(panes.watermark));
+        let miss = if self.only_adds && !passed { Miss::Defer } else { Miss::Read };
+        let index = table.find_or_insert(key, passed, miss, panes);
         let (_, cell) = table.change(index, panes.journal);
         add(panes, cell);
         self.due = self.due.min(if cell.passed { window.expiry(panes.windowing.allowed_lateness) } else { window.end });
@@ -146,20 +153,27 @@ impl AlignedWindows {
 
     pub fn fire_deadlines(&mut self, budget: &mut usize, panes: &mut Panes) {
         while *budget > 0
-            && let Some((window, key)) = self.deadlines.pop_due(panes.clock)
+            && let Some((_, window, key)) = self.deadlines.pop_due(panes.clock)
         {
             let mut table = self.windows.open(window);
-            let index = table.cells().get_index_of(&key).expect("a deadline leaves with its cell");
+            let Some(index) = table.find(key.as_bytes(), panes) else { continue };
             let (_, cell) = table.change(index, panes.journal);
             cell.charge(budget);
             panes.ask(key.as_bytes(), window, cell);
             self.deadlines.reset(window, key.as_bytes(), Time::END, cell.deadline);
+        }
+        if self.deadlines.need_a_survey(panes.clock) {
+            panes.await_survey(budget);
         }
     }
 
     /// Passes and expires windows, earliest first, until all are done or the budget is spent.
     pub fn follow_watermark(&mut self, budget: &mut usize, panes: &mut Panes) {
         while *budget > 0 {
+            if let Some(slice) = self.spent_slice() {
+                self.slices.drain(slice, budget, panes, |_, _, _| {});
+                continue;
+            }
             let oldest = self.windows.first();
             let unpassed =
                 self.windows.by_window.range((Excluded(self.passed_to), Unbounded)).next().map(|next| *next.0);
@@ -170,7 +184,7 @@ impl AlignedWindows {
                 sliced.filter(|window| window.has_passed(panes.watermark)),
             ];
             match due.into_iter().flatten().min() {
-                Some(window) if Some(window) == sliced => self.take_slices(window, panes),
+                Some(window) if Some(window) == sliced => self.take_slices(window, budget, panes),
                 Some(window) if panes.has_expired(window) => self.expire(window, budget, panes),
                 Some(window) => self.pass(window, budget, panes),
                 None => {
@@ -185,19 +199,34 @@ impl AlignedWindows {
 
     fn pass(&mut self, window: Window, budget: &mut usize, panes: &mut Panes) {
         let mut table = self.windows.open(window);
-        while self.passed_cells < table.cells().len() {
+        let mut pass = |table: &mut TableMut, index, panes: &mut Panes| {
+            let (key, cell) = table.change(index, panes.journal);
+            let deadline = cell.deadline;
+            panes.pass(key.as_bytes(), window, cell);
+            self.deadlines.reset(window, key.as_bytes(), deadline, cell.deadline);
+        };
+        if table.has_spilled() {
+            self.passed_cells = 0;
+            for (key, cell) in table.read_on(budget, panes).into_iter().filter(|(_, cell)| !cell.passed) {
+                let index = table.take_back(key, cell, panes.cache);
+                pass(&mut table, index, panes);
+            }
             if *budget == 0 {
                 return;
             }
-            if !table.cells()[self.passed_cells].passed {
-                let (key, cell) = table.change(self.passed_cells, panes.journal);
-                cell.charge(budget);
-                let deadline = cell.deadline;
-                panes.pass(key.as_bytes(), window, cell);
-                self.deadlines.reset(window, key.as_bytes(), deadline, cell.deadline);
+        } else {
+            while let Some((_, cell)) = table.cells().get_index(self.passed_cells) {
+                if *budget == 0 {
+                    return;
+                }
+                if !cell.passed {
+                    cell.charge(budget);
+                    pass(&mut table, self.passed_cells, panes);
+                }
+                self.passed_cells += 1;
             }
-            self.passed_cells += 1;
         }
+        table.end_reading();
         (self.passed_to, self.passed_cells) = (window, 0);
     }
 
@@ -208,53 +237,38 @@ impl AlignedWindows {
         });
     }
 
-    /// The earliest window that has slices to take.
-    fn next_sliced(&self) -> Option<Window> {
-        self.function.assign(self.slices.first()?.start).find(|window| window.end > self.sliced_to)
-    }
-
-    /// Merges a window's slices into its cells, and deletes the slices that no later window holds.
-    fn take_slices(&mut self, window: Window, panes: &mut Panes) {
-        let mut table = self.windows.open(window);
-        for (_, slice) in self.slices.by_window.iter().take_while(|(slice, _)| slice.end <= window.end) {
-            for (key, part) in &slice.cells {
-                let index = table.find_or_insert(key.as_bytes(), || Cell::new(panes.windowing, false));
-                let (_, cell) = table.change(index, panes.journal);
-                cell.absorb(panes.windowing, &part.accumulators, part.rows);
-                panes.note_record(cell);
-            }
-        }
-        self.sliced_to = window.end;
-        while let Some(slice) = self.slices.first()
-            && self.spans.around(slice.start).windows.is_none_or(|(_, last)| last <= window)
-        {
-            self.slices.drain(slice, &mut { usize::MAX }, panes, |_, _, _| {});
-        }
-    }
-
     pub fn seal(&mut self, panes: &mut Panes) {
         self.windows.seal(panes);
         self.slices.seal(panes);
     }
 
-    pub fn restore_window(&mut self, window: Window, key: Key, cell: Cell) -> Result<(), Damaged> {
-        if self.spans.around(window.start).windows.is_none_or(|(_, latest)| latest != window) {
-            return Err(Damaged("a cell's window is not one of its step's"));
-        }
-        self.deadlines.reset(window, key.as_bytes(), Time::END, cell.deadline);
-        self.windows.by_window.entry(window).or_default().cells.insert(key, cell);
+    pub fn shed(&mut self, most_bytes: usize, panes: &mut Panes) {
+        table::shed([&mut self.windows, &mut self.slices], most_bytes, panes);
+    }
+
+    pub fn restore(&mut self, key: Key, stored: Stored, panes: &mut Panes) -> Result<(), Damaged> {
+        let (tables, span, cell) = match stored {
+            Stored::Window(window, cell)
+                if self.spans.around(window.start).windows.is_some_and(|it| it.1 == window) =>
+            {
+                self.deadlines.reset(window, key.as_bytes(), Time::END, cell.deadline);
+                (&mut self.windows, window, cell)
+            }
+            Stored::Slice(slice, cell) if self.spans.around(slice.start).slice == slice => {
+                (&mut self.slices, slice, cell)
+            }
+            _ => return Err(Damaged("a cell's window is not one of its step's")),
+        };
+        tables.by_window.entry(span).or_default().insert(key, cell, panes.cache);
         self.due = Time::START;
         Ok(())
     }
 
-    pub fn restore_slice(&mut self, slice: Window, key: Key, cell: Cell) -> Result<(), Damaged> {
-        let span = self.spans.around(slice.start);
-        if span.slice != slice || span.windows.is_none_or(|(_, last)| last.end <= self.sliced_to) {
-            return Err(Damaged("a slice has no window left to take it"));
+    /// Sets the deadline of a stored cell.
+    pub fn survey(&mut self, key: &[u8], stored: Stored) {
+        if let Stored::Window(window, cell) = stored {
+            self.deadlines.reset(window, key, Time::END, cell.deadline);
         }
-        self.slices.by_window.entry(slice).or_default().cells.insert(key, cell);
-        self.due = Time::START;
-        Ok(())
     }
 
     pub fn cell_count(&self) -> usize {

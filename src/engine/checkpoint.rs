@@ -1,5 +1,6 @@
 //! The entry that every commit writes for a task: where it stands in its input and in time.
 
+use super::aligned::Sliced;
 use super::windows::Marks;
 use crate::model::bytes::{Damaged, Reader, Writer};
 use crate::model::{Millis, Time};
@@ -53,7 +54,9 @@ impl Checkpoint {
         }
         for (step, marks) in &self.steps {
             out.put_bytes(step.as_bytes());
-            [marks.watermark, marks.handed_on, marks.sliced_to].into_iter().for_each(|time| out.put_time(time));
+            [marks.watermark, marks.handed_on, marks.sliced.to].into_iter().for_each(|time| out.put_time(time));
+            out.put_bytes(marks.sliced.partly.as_ref().map_or(&[], |(_, address)| address));
+            marks.sliced.partly.iter().for_each(|(end, _)| out.put_time(*end));
         }
         out
     }
@@ -83,10 +86,12 @@ impl Checkpoint {
         let mut steps = Vec::new();
         while !reader.is_empty() {
             let step = reader.text()?.to_owned();
-            steps.push((
-                step,
-                Marks { watermark: reader.time()?, handed_on: reader.time()?, sliced_to: reader.time()? },
-            ));
+            let (watermark, handed_on, to) = (reader.time()?, reader.time()?, reader.time()?);
+            let partly = match reader.bytes()? {
+                [] => None,
+                address => Some((reader.time()?, address.to_vec())),
+            };
+            steps.push((step, Marks { watermark, handed_on, sliced: Sliced { to, partly } }));
         }
         Ok(Checkpoint { offset, clock, input, steps })
     }
@@ -107,7 +112,7 @@ impl Checkpoint {
 
     pub fn marks_of(&self, step: &str) -> Result<Marks, Damaged> {
         let found = self.steps.iter().find(|(name, _)| name == step);
-        found.map(|(_, marks)| *marks).ok_or(Damaged("a checkpoint lacks one of its task's steps"))
+        found.map(|(_, marks)| marks.clone()).ok_or(Damaged("a checkpoint lacks one of its task's steps"))
     }
 }
 
@@ -117,14 +122,14 @@ mod tests {
 
     #[test]
     fn checkpoints_keep_their_stored_form() {
-        let marks = Marks { watermark: Time(3), handed_on: Time(2), sliced_to: Time(-1) };
         let source = InputMarks::Source { watermark: vec![9], at_last_record: Time(4), silent_for: 5 };
         let shuffle = InputMarks::Shuffle(vec![("t".into(), 7, Time(4))]);
-        let samples: [(_, &[u8]); 2] = [
-            (source, b"\x01\x14\x02\x00\x01\x09\x08\x0a\x01s\x06\x04\x01"),
-            (shuffle, b"\x01\x14\x02\x01\x01\x01t\x07\x08\x01s\x06\x04\x01"),
+        let samples: [(_, _, &[u8]); 2] = [
+            (source, None, b"\x01\x14\x02\x00\x01\x09\x08\x0a\x01s\x06\x04\x01\0"),
+            (shuffle, Some((Time(6), vec![5])), b"\x01\x14\x02\x01\x01\x01t\x07\x08\x01s\x06\x04\x01\x01\x05\x0c"),
         ];
-        for (input, golden) in samples {
+        for (input, partly, golden) in samples {
+            let marks = Marks { watermark: Time(3), handed_on: Time(2), sliced: Sliced { to: Time(-1), partly } };
             let checkpoint = Checkpoint { offset: 10, clock: Time(1), input, steps: vec![("s".into(), marks)] };
             assert_eq!(checkpoint.write(), golden);
             assert_eq!(Checkpoint::read(golden), Ok(checkpoint));

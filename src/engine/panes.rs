@@ -5,7 +5,7 @@ use super::result::Evaluator;
 use crate::aggregate::Sample;
 use crate::model::{Key, Mode, PaneInfo, Rejection, Time, Timing, Value, Weight, Window};
 use crate::plan::{Emission, Windowing};
-use crate::state::{Address, Cell, Journal, Place, Standing};
+use crate::state::{Address, Cache, Cell, Journal, Place, Standing, Survey};
 use crate::trigger::Moment;
 
 /// Panes and retractions on their way to the next steps.
@@ -36,6 +36,7 @@ pub struct Panes<'a> {
     pub watermark: Time,
     pub fired: &'a mut Fired,
     pub journal: &'a mut Journal,
+    pub cache: &'a mut Cache,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -51,6 +52,16 @@ impl<'a> Panes<'a> {
         'a: 'k,
     {
         Address { step: self.step, place, key }
+    }
+
+    /// Stops the step's work until the next seal.
+    pub fn await_seal(&mut self, budget: &mut usize) {
+        (self.cache.wants_seal, *budget) = (true, 0);
+    }
+
+    /// Stops the step's work until its stored cells have been surveyed.
+    pub fn await_survey(&mut self, budget: &mut usize) {
+        (self.cache.survey, *budget) = (Some(Survey::default()), 0);
     }
 
     pub fn has_expired(&self, window: Window) -> bool {

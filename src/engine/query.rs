@@ -107,15 +107,14 @@ fn read_sessions(reading: &Reading, page: &mut Page) -> Result<(), Damaged> {
         while let Some(position) = next.take() {
             let (mut seen, mut taken) = (0, 0);
             let cells = reading.walk(position.address(), &mut |address| {
-                if !matches!(address.place, Place::Session(_)) || only.is_some_and(|key| key.as_bytes() != address.key)
-                {
+                if only.is_some_and(|key| key.as_bytes() != address.key) {
                     return Verdict::Stop;
                 }
                 if seen > 0 && (taken > *limit || reading.is_spent()) {
                     next = Some(reading.position(address.place, address.key));
                     return Verdict::Stop;
                 }
-                let matches = filter.matches(address.key);
+                let matches = address.place != Place::ExpiredSession && filter.matches(address.key);
                 (seen, taken) = (seen + 1, taken + usize::from(matches));
                 if matches { Verdict::Take } else { Verdict::Skip }
             })?;

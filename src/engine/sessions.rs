@@ -1,33 +1,35 @@
 //! Session windows, which merge.
 
 mod key_sessions;
+mod spill;
 
 use super::group::{Contribution, too_late};
 use super::panes::Panes;
-use crate::model::bytes::{Damaged, Writer};
+use crate::model::bytes::Writer;
 use crate::model::{DisplayMillis, Key, Millis, Reason, Rejection, Time, Window};
-use crate::state::{Cell, Deadlines, Part, Place, Standing};
+use crate::state::{Part, Place, Standing, Timers};
+use indexmap::IndexMap;
 use key_sessions::{KeySessions, Session};
 use smallvec::SmallVec;
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 
 #[derive(Debug)]
 pub struct SessionWindows {
-    keys: hashbrown::HashMap<Key, KeySessions>,
+    /// Those in memory.
+    keys: IndexMap<Key, KeySessions, foldhash::fast::RandomState>,
     /// One live timer for each key. A session that grows leaves it early, and it is set again when it goes off.
-    timers: BinaryHeap<Reverse<(Time, Key)>>,
+    timers: Timers<()>,
     dirty: Vec<Key>,
     pub indexes: Indexes,
     gap: Millis,
     has_bags: bool,
 }
 
-/// What is kept in step with the sessions of all keys.
+/// What is kept in step with the sessions of all keys, in memory or not.
 #[derive(Debug)]
 pub struct Indexes {
     /// By each session's anchor.
-    pub deadlines: Deadlines<Time>,
+    pub deadlines: Timers<Time>,
     /// The times of standing panes whose sessions have since merged, with how many there are of each.
     holds: BTreeMap<Time, usize>,
     pub sessions: usize,
@@ -35,21 +37,14 @@ pub struct Indexes {
 
 impl SessionWindows {
     pub fn new(gap: Millis, has_bags: bool) -> SessionWindows {
-        let indexes = Indexes { deadlines: Deadlines::new(), holds: BTreeMap::new(), sessions: 0 };
-        SessionWindows {
-            keys: Default::default(),
-            timers: BinaryHeap::new(),
-            dirty: Vec::new(),
-            indexes,
-            gap,
-            has_bags,
-        }
+        let indexes = Indexes { deadlines: Timers::new(), holds: BTreeMap::new(), sessions: 0 };
+        SessionWindows { keys: Default::default(), timers: Timers::new(), dirty: Vec::new(), indexes, gap, has_bags }
     }
 
     /// No watermark before this passes or expires a session.
     #[inline]
     pub fn due(&self) -> Time {
-        self.timers.peek().map_or(Time::END, |timer| timer.0.0)
+        self.timers.earliest()
     }
 
     /// The time of the earliest retraction that is owed.
@@ -64,15 +59,12 @@ impl SessionWindows {
         if panes.has_expired(own) {
             return Err(too_late(own, lateness, panes.watermark, panes.watermark));
         }
-        if self.has_bags
-            && let Some(keyed) = self.keys.get(row.key)
-        {
+        let found = self.find(row.key, panes);
+        let index = found.unwrap_or_else(|| self.insert(Key::new(row.key), KeySessions::default(), panes));
+        let keyed = &mut self.keys[index];
+        if self.has_bags {
             keyed.overlapping(own).try_for_each(|session| panes.admit(&session.cell, row))?;
         }
-        let keyed = match self.keys.get_mut(row.key) {
-            Some(keyed) => keyed,
-            None => self.keys.entry(Key::new(row.key)).or_default(),
-        };
         // The record's own window has not expired, so it ends after every session that has.
         if row.time < keyed.expired_end {
             return Err(overlaps_expired(keyed.expired_end, lateness, panes.watermark));
@@ -99,8 +91,7 @@ impl SessionWindows {
             due
         };
         if due < keyed.timer {
-            keyed.timer = due;
-            self.timers.push(Reverse((due, Key::new(row.key))));
+            self.timers.reset((), row.key, std::mem::replace(&mut keyed.timer, due), due);
         }
         if panes.journal.mark(&mut keyed.dirty) {
             self.dirty.push(Key::new(row.key));
@@ -110,10 +101,10 @@ impl SessionWindows {
 
     pub fn fire_deadlines(&mut self, budget: &mut usize, panes: &mut Panes) {
         while *budget > 0
-            && let Some((anchor, key)) = self.indexes.deadlines.pop_due(panes.clock)
+            && let Some((_, anchor, key)) = self.indexes.deadlines.pop_due(panes.clock)
         {
-            let keyed = self.keys.get_mut(&key).expect("a deadline leaves with its session");
-            let session = keyed.first_ending_after(anchor).expect("a session holds its anchor");
+            let Some(keyed) = self.find(key.as_bytes(), panes).map(|index| &mut self.keys[index]) else { continue };
+            let Some(session) = keyed.first_ending_after(anchor) else { continue };
             session.cell.charge(budget);
             self.indexes.change(key.as_bytes(), session, |session| {
                 panes.ask(key.as_bytes(), session.window, &mut session.cell);
@@ -122,73 +113,92 @@ impl SessionWindows {
                 self.dirty.push(key);
             }
         }
+        if self.indexes.deadlines.need_a_survey(panes.clock) {
+            panes.await_survey(budget);
+        }
     }
 
     /// Passes and expires sessions, earliest first, until all are done or the budget is spent.
     pub fn follow_watermark(&mut self, budget: &mut usize, panes: &mut Panes) {
-        let lateness = panes.windowing.allowed_lateness;
         while *budget > 0
-            && self.due() <= panes.watermark
-            && let Some(Reverse((time, key))) = self.timers.pop()
+            && let Some((time, (), key)) = self.timers.pop_due(panes.watermark)
         {
-            let Some(keyed) = self.keys.get_mut(&key).filter(|keyed| keyed.timer == time) else { continue };
             *budget -= 1;
-            if self.indexes.advance(key.as_bytes(), keyed, budget, panes) && panes.journal.mark(&mut keyed.dirty) {
-                self.dirty.push(key.clone());
+            // Reading a key back sets its timer anew, so the one that it left behind is not acted on.
+            let Some(index) = self.keys.get_index_of(&key) else {
+                self.find(key.as_bytes(), panes);
+                continue;
+            };
+            if self.keys[index].timer == time {
+                self.keys[index].timer = Time::END;
+                self.advance(index, key, budget, panes);
             }
-            // By then even the latest record that could overlap the expired session has an expired window of its own.
-            let forget_at = keyed.expired_end - 1 + self.gap + lateness;
-            if forget_at <= panes.watermark {
-                keyed.expired_end = Time::START;
-            }
-            match keyed.due(lateness).or((keyed.expired_end != Time::START).then_some(forget_at)) {
-                Some(due) => {
-                    keyed.timer = due;
-                    self.timers.push(Reverse((due, key)));
-                }
-                None => {
-                    seal_expired_end(key.as_bytes(), keyed, panes);
-                    self.keys.remove(&key);
-                }
-            }
+        }
+        if self.timers.need_a_survey(panes.watermark) {
+            panes.await_survey(budget);
         }
     }
 
+    fn advance(&mut self, index: usize, key: Key, budget: &mut usize, panes: &mut Panes) {
+        let mut has_changed = self.indexes.advance(key.as_bytes(), &mut self.keys[index], budget, panes);
+        let end = self.keys[index].expired_end;
+        if end != Time::START && self.forget_at(end, panes.windowing.allowed_lateness) <= panes.watermark {
+            (self.keys[index].expired_end, has_changed) = (Time::START, true);
+        }
+        self.set_timer(index, panes);
+        let keyed = &mut self.keys[index];
+        // Until its deletions are sealed, a key that has left memory would be read back as it was.
+        if keyed.stored_cells() == 0 && panes.cache.spilled == 0 {
+            seal_expired_end(key.as_bytes(), keyed, panes);
+            self.remove(index, panes);
+        } else if has_changed && panes.journal.mark(&mut keyed.dirty) {
+            self.dirty.push(key);
+        }
+    }
+
+    /// By then even the latest record that could overlap a session that expired has an expired window of its own.
+    fn forget_at(&self, expired_end: Time, lateness: Millis) -> Time {
+        expired_end - 1 + self.gap + lateness
+    }
+
+    fn set_timer(&mut self, index: usize, panes: &Panes) {
+        let (end, lateness) = (self.keys[index].expired_end, panes.windowing.allowed_lateness);
+        let forget_at = (end != Time::START).then(|| self.forget_at(end, lateness));
+        let (key, keyed) = self.keys.get_index_mut(index).expect("the key is in memory");
+        self.timers.reset((), key.as_bytes(), keyed.timer, Time::END);
+        let due = keyed.due(lateness).into_iter().chain(forget_at).min();
+        keyed.timer = due.unwrap_or(Time::END);
+        due.into_iter().for_each(|due| self.timers.set((), key.as_bytes(), due));
+    }
+
+    fn remove(&mut self, index: usize, panes: &mut Panes) {
+        panes.cache.cell_bytes -= self.keys.swap_remove_index(index).map_or(0, |(_, keyed)| keyed.bytes());
+    }
+
     pub fn seal(&mut self, panes: &mut Panes) {
-        for key in self.dirty.drain(..) {
-            let Some(keyed) = self.keys.get_mut(&key) else { continue };
+        for key in std::mem::take(&mut self.dirty) {
+            let Some((index, _, keyed)) = self.keys.get_full_mut(&key) else { continue };
             keyed.dirty = false;
             seal_expired_end(key.as_bytes(), keyed, panes);
             for Session { anchor, window, cell } in keyed.iter_mut().filter(|session| session.cell.dirty) {
                 let address = panes.address(Place::Session(*anchor), key.as_bytes());
                 cell.seal(address, Some(*window), panes.windowing, panes.journal);
             }
+            keyed.weigh(key.as_bytes(), panes.cache);
+            keyed.sealed_in = panes.journal.seals;
+            if keyed.stored_cells() == 0 {
+                self.remove(index, panes);
+            }
         }
     }
 
-    pub fn restore_session(&mut self, key: Key, anchor: Time, window: Window, cell: Cell) -> Result<(), Damaged> {
-        let overlaps = self.keys.get(&key).is_some_and(|keyed| keyed.overlapping(window).next().is_some());
-        if overlaps || !(window.start..window.end).contains(&anchor) {
-            return Err(Damaged("a session's bounds are impossible"));
-        }
-        let session = Session { anchor, window, cell };
-        self.indexes.enter(key.as_bytes(), &session);
-        self.restored_key(key).insert(session);
-        Ok(())
+    /// What its timers and holds take in memory.
+    pub fn index_bytes(&self) -> usize {
+        self.timers.bytes() + self.indexes.deadlines.bytes() + self.indexes.holds.len() * 2 * size_of::<(Time, usize)>()
     }
 
-    pub fn restore_expired_end(&mut self, key: Key, end: Time) {
-        let keyed = self.restored_key(key);
-        (keyed.expired_end, keyed.stored_expired_end) = (end, end);
-    }
-
-    /// Its timer goes off at once, and is then set for the right time.
-    fn restored_key(&mut self, key: Key) -> &mut KeySessions {
-        let keyed = self.keys.entry(key.clone()).or_default();
-        if std::mem::replace(&mut keyed.timer, Time::START) != Time::START {
-            self.timers.push(Reverse((Time::START, key)));
-        }
-        keyed
+    pub fn forget_timers(&mut self) {
+        (self.timers, self.indexes.deadlines) = (Timers::new(), Timers::new());
     }
 }
 

@@ -1,5 +1,6 @@
 //! A task, as its driver sees it.
 
+mod cache;
 mod durable;
 mod firing;
 
@@ -37,7 +38,8 @@ impl Default for TaskOptions {
 /// One stage on one partition.
 ///
 /// Firing stops now and then so that the driver can deliver and commit. While the task [`is_busy`](Task::is_busy), the
-/// driver must call [`work`](Task::work) and give it no record, time or watermark.
+/// driver must call [`work`](Task::work) and give it no record, time or watermark. One that has spilled may also
+/// [wait for a seal](Task::wants_seal).
 #[derive(Debug)]
 pub struct Task {
     topology: Arc<Topology>,
@@ -71,8 +73,10 @@ pub struct StepReport {
     pub watermark: Time,
     /// Behind `watermark` while the step owes a retraction.
     pub handed_on: Time,
-    /// Cells in memory: one for each key in each window, session or slice.
+    /// Cells: one for each key in each window, session or slice.
     pub open_windows: usize,
+    /// Stored cells that are not in memory.
+    pub spilled: usize,
     /// No watermark before this passes or expires a window.
     pub due: Time,
 }
@@ -247,7 +251,14 @@ impl Task {
         let report = |&LocalStep { step, .. }| {
             let windows = windows(&self.targets, step);
             let Windows { watermark, handed_on, .. } = *windows;
-            StepReport { step, watermark, handed_on, open_windows: windows.cell_count(), due: windows.due() }
+            StepReport {
+                step,
+                watermark,
+                handed_on,
+                open_windows: windows.cell_count(),
+                spilled: windows.cache.spilled,
+                due: windows.due(),
+            }
         };
         self.local_steps.iter().map(report).collect()
     }

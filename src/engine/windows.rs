@@ -1,14 +1,17 @@
 //! The stateful part of a windowed step in one task.
 
-use super::aligned::AlignedWindows;
+use super::aligned::{AlignedWindows, Sliced};
 use super::group::{Contribution, Partial};
 use super::panes::{Fired, Panes};
 use super::sessions::SessionWindows;
 use crate::model::bytes::Damaged;
 use crate::model::{Key, Rejection, Time, Value};
 use crate::plan::{Plan, StepId, Windowing};
-use crate::state::{Journal, Stored};
+use crate::state::{Address, Cache, Journal, Stored, Timers};
 use crate::window::{Aligned, WindowFn};
+
+/// An aligned step's deadlines may take this fraction of its room.
+const DEADLINES_SHARE: usize = 2;
 
 #[derive(Debug)]
 pub struct Windows {
@@ -19,6 +22,7 @@ pub struct Windows {
     /// The watermark that the next steps have been given.
     pub handed_on: Time,
     pub fired: Fired,
+    pub cache: Cache,
 }
 
 #[derive(Debug)]
@@ -36,12 +40,11 @@ pub struct Surroundings<'a> {
 }
 
 /// The marks of a step that a checkpoint holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marks {
     pub watermark: Time,
     pub handed_on: Time,
-    /// Sliding windows that end at or before this have taken their slices.
-    pub sliced_to: Time,
+    pub sliced: Sliced,
 }
 
 impl Windowing {
@@ -78,20 +81,37 @@ impl Windows {
         let windowing = plan.windowing(step);
         let cells = match &windowing.window {
             WindowFn::Aligned(function) => {
-                let waits = windowing.can_combine() && windowing.trigger.waits_for_watermark();
-                let shares_slices = fast_paths && waits && function.windows_per_record() > 1;
-                Cells::Aligned(AlignedWindows::new(function, shares_slices, windowing.has_bags()))
+                let only_adds = fast_paths && windowing.can_combine() && windowing.trigger.waits_for_watermark();
+                Cells::Aligned(AlignedWindows::new(function, only_adds, windowing.has_bags()))
             }
             WindowFn::Session(session) => Cells::Sessions(SessionWindows::new(session.gap, windowing.has_bags())),
         };
-        Windows { step, cells, watermark: Time::START, handed_on: Time::START, fired: Fired::default() }
+        Windows {
+            step,
+            cells,
+            watermark: Time::START,
+            handed_on: Time::START,
+            fired: Fired::default(),
+            cache: Cache::default(),
+        }
     }
 
     #[inline]
     fn open<'a>(&'a mut self, around: Surroundings<'a>) -> (&'a mut Cells, Panes<'a>) {
         let Surroundings { plan, clock, journal } = around;
         let (step, windowing) = (&plan.steps[self.step].name, plan.windowing(self.step));
-        (&mut self.cells, Panes { step, windowing, clock, watermark: self.watermark, fired: &mut self.fired, journal })
+        (
+            &mut self.cells,
+            Panes {
+                step,
+                windowing,
+                clock,
+                watermark: self.watermark,
+                fired: &mut self.fired,
+                journal,
+                cache: &mut self.cache,
+            },
+        )
     }
 
     #[inline]
@@ -171,38 +191,86 @@ impl Windows {
     }
 
     pub fn seal(&mut self, around: Surroundings) -> Marks {
-        let sliced_to = match self.open(around) {
+        let sliced = match self.open(around) {
             (Cells::Aligned(cells), mut panes) => {
                 cells.seal(&mut panes);
-                cells.sliced_to
+                cells.sliced.clone()
             }
             (Cells::Sessions(cells), mut panes) => {
                 cells.seal(&mut panes);
-                Time::START
+                Sliced::NONE
             }
         };
-        Marks { watermark: self.watermark, handed_on: self.handed_on, sliced_to }
+        self.cache.wants_seal = false;
+        Marks { watermark: self.watermark, handed_on: self.handed_on, sliced }
     }
 
     pub fn restore_marks(&mut self, marks: Marks) {
         (self.watermark, self.handed_on) = (marks.watermark, marks.handed_on);
         if let Cells::Aligned(cells) = &mut self.cells {
-            cells.sliced_to = marks.sliced_to;
+            cells.sliced = marks.sliced;
         }
     }
 
-    pub fn restore_cell(&mut self, key: Key, stored: Stored) -> Result<(), Damaged> {
-        match (&mut self.cells, stored) {
-            (Cells::Aligned(cells), Stored::Window(window, cell)) => cells.restore_window(window, key, cell),
-            (Cells::Aligned(cells), Stored::Slice(slice, cell)) => cells.restore_slice(slice, key, cell),
-            (Cells::Sessions(cells), Stored::Session { anchor, window, cell }) => {
-                cells.restore_session(key, anchor, window, cell)
+    pub fn restore_cell(&mut self, key: Key, stored: Stored, around: Surroundings) -> Result<(), Damaged> {
+        match self.open(around) {
+            (Cells::Aligned(cells), mut panes) => cells.restore(key, stored, &mut panes),
+            (Cells::Sessions(cells), mut panes) => cells.restore(key, stored, &mut panes),
+        }
+    }
+
+    /// About what the step takes in memory.
+    pub fn bytes(&self) -> usize {
+        self.cache.bytes()
+            + match &self.cells {
+                Cells::Aligned(cells) => cells.deadlines.bytes(),
+                Cells::Sessions(cells) => cells.index_bytes(),
             }
-            (Cells::Sessions(cells), Stored::ExpiredSession { end }) => {
-                cells.restore_expired_end(key, end);
-                Ok(())
+    }
+
+    /// Spills cells and forgets late timers, to fit in `room` if it can. All its cells must be sealed.
+    pub fn shed(&mut self, room: usize, around: Surroundings) {
+        if self.bytes() <= room {
+            return;
+        }
+        self.cache.room = room;
+        self.cells.shrink_timers(room);
+        let for_cells = room.saturating_sub(self.bytes() - self.cache.cell_bytes);
+        match self.open(around) {
+            (Cells::Aligned(cells), mut panes) => cells.shed(for_cells, &mut panes),
+            (Cells::Sessions(cells), mut panes) => cells.shed(for_cells, &mut panes),
+        }
+    }
+
+    /// Goes on with the survey that the cache asks for. All cells must be sealed, and none may change until it ends.
+    pub fn survey(&mut self, mut budget: usize, around: Surroundings) {
+        let (cells, panes) = self.open(around);
+        let Some(mut survey) = panes.cache.survey.take() else { return };
+        if survey.read_to.is_empty() {
+            panes.cache.reset_filter();
+            match cells {
+                Cells::Aligned(cells) => cells.deadlines = Timers::new(),
+                Cells::Sessions(cells) => cells.forget_timers(),
             }
-            _ => Err(Damaged("a cell is of another kind of window than its step")),
+        }
+        let from = (Address::first(panes.step), &mut survey.read_to);
+        for (key, stored) in panes.cache.read_on(from, |_| true, panes.windowing, &mut budget) {
+            panes.cache.remember(stored.place(), key.as_bytes());
+            match cells {
+                Cells::Aligned(cells) => cells.survey(key.as_bytes(), stored),
+                Cells::Sessions(cells) => cells.survey(key.as_bytes(), stored, &panes),
+            }
+        }
+        cells.shrink_timers(panes.cache.room);
+        panes.cache.survey = (budget == 0).then_some(survey);
+    }
+}
+
+impl Cells {
+    fn shrink_timers(&mut self, room: usize) {
+        match self {
+            Cells::Aligned(cells) => cells.deadlines.shrink_to(room / DEADLINES_SHARE),
+            Cells::Sessions(cells) => cells.shrink_timers(room),
         }
     }
 }

@@ -75,13 +75,10 @@ impl LocalPipeline {
     /// Commits, drops all that is in memory, and restores from the stored bytes.
     pub fn restart(&mut self, deliver: &mut Deliver) -> Result<(), LocalError> {
         for Member { task, committed, .. } in &mut self.members {
-            for (key, value) in task.seal(&mut self.output).iter() {
-                match value {
-                    Some(value) => committed.insert(key.to_vec(), value.to_vec()),
-                    None => committed.remove(key),
-                };
-            }
-            let restored = Task::restore(self.topology.clone(), task.id(), self.options, committed, self.clock)?;
+            task.seal(&mut self.output)?.apply_to(committed);
+            let stored = Arc::new(committed.clone());
+            let restored =
+                Task::restore(self.topology.clone(), task.id(), self.options, stored, usize::MAX, self.clock)?;
             *task = restored.ok_or(Damaged("a seal left no checkpoint"))?;
         }
         self.run_all(deliver)?;

@@ -1,136 +1,178 @@
 //! A task's state as Kafka has committed it: the store's copy, under an overlay of what that still lacks.
 
-use super::{Stamp, Store, StoreError};
+mod copy;
+mod disk;
+mod page;
+mod run;
+mod saver;
+#[cfg(test)]
+mod tests;
+mod walk;
+mod working;
+
+pub use copy::Stamp;
+pub use disk::Disk;
+pub use run::Run;
+pub use saver::Saver;
+pub use working::{SealedChanges, Working};
+
+use super::StoreError;
 use crate::model::Time;
 use crate::model::bytes::Damaged;
-use crate::state::{Entries, Visitor};
+use crate::state::{Entries, GroupVisitor, Visitor};
+use copy::LocalCopy;
 use parking_lot::RwLock;
-use std::collections::BTreeMap;
-use std::ops::Bound::{Included, Unbounded};
-use std::ops::ControlFlow;
 use std::sync::Arc;
-
-/// What an entry of the overlay takes beside its key and value.
-const ENTRY_OVERHEAD: usize = 64;
-/// Overlays are saved once they take this much together.
-const OVERLAY_BYTES: usize = 16 << 20;
+use walk::{Layer, Walk};
 
 pub type SharedCommitted = Arc<RwLock<Committed>>;
 
 pub struct Committed {
-    store: Arc<dyn Store>,
-    name: String,
-    /// None is a deletion.
-    overlay: BTreeMap<Box<[u8]>, Option<Box<[u8]>>>,
-    overlay_bytes: usize,
-    stored_bytes: u64,
+    copy: LocalCopy,
+    phase: Phase,
+    /// Older than the runs.
+    saving: Option<Saving>,
+    /// Oldest first, and each over twice the size of the next, so that there are few.
+    runs: Vec<Run>,
     /// Of the store's copy and the overlay together.
     pub stamp: Stamp,
-    saved: Option<Stamp>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Phase {
+    Unchecked,
+    Open,
+    /// Another may write to the store's copy.
+    Released,
+}
+
+/// An overlay that is moving into the store, a batch at a time.
+struct Saving {
+    run: Run,
+    next_key: Vec<u8>,
+    stamp: Stamp,
 }
 
 impl Committed {
-    pub fn open(store: Arc<dyn Store>, name: String, now: Time) -> Result<Committed, StoreError> {
-        let saved = store.stamp(&name)?;
-        let stamp = saved.unwrap_or(Stamp { offset: 0, as_of: now });
-        Ok(Committed { store, name, overlay: BTreeMap::new(), overlay_bytes: 0, stored_bytes: 0, stamp, saved })
+    /// Reads nothing until it is opened.
+    pub fn new(disk: Arc<Disk>, name: &str, now: Time) -> Committed {
+        let copy = LocalCopy::new(disk, name, now);
+        Committed { stamp: copy.stamp, copy, phase: Phase::Unchecked, saving: None, runs: Vec::new() }
     }
 
-    pub fn apply(&mut self, key: &[u8], value: Option<&[u8]>) {
-        let size = |value: Option<&[u8]>| ENTRY_OVERHEAD + key.len() + value.map_or(0, <[u8]>::len);
-        self.overlay_bytes += size(value);
-        if let Some(old) = self.overlay.insert(key.into(), value.map(Box::from)) {
-            self.overlay_bytes -= size(old.as_deref());
+    /// Checks the store's copy the first time, and says whether that was intact. If not, it must be wiped.
+    pub fn open(&mut self) -> Result<bool, StoreError> {
+        if self.phase == Phase::Unchecked && self.copy.load()? {
+            (self.phase, self.stamp) = (Phase::Open, self.copy.stamp);
         }
+        Ok(self.phase == Phase::Open)
     }
 
-    /// Whether this overlay, one of `overlays`, is worth saving now. Saving can rewrite every page, so a large copy
-    /// waits for more changes.
-    pub fn is_large(&self, overlays: usize) -> bool {
-        self.overlay_bytes > (OVERLAY_BYTES / overlays.max(1)).max(self.stored_bytes as usize / 2)
+    pub fn wipe(&mut self, now: Time) -> Result<(), StoreError> {
+        self.copy.wipe(now)?;
+        (self.phase, self.saving, self.runs, self.stamp) = (Phase::Open, None, Vec::new(), self.copy.stamp);
+        Ok(())
     }
 
-    /// Moves the overlay into the store.
-    pub fn save(&mut self) -> Result<(), StoreError> {
-        if self.saved != Some(self.stamp) {
-            let mut changes = self.overlay.iter().map(|(key, value)| (&**key, value.as_deref()));
-            self.stored_bytes = self.store.apply(&self.name, &mut changes, self.stamp)?;
-            (self.overlay, self.overlay_bytes, self.saved) = (BTreeMap::new(), 0, Some(self.stamp));
+    /// Saves for as long as there is time, and never again. A disk that fails tells the supervisor itself.
+    pub fn release(&mut self, has_time: impl Fn() -> bool) {
+        while !self.is_saved() && has_time() && self.save_a_batch().is_ok() {}
+        (self.phase, self.saving, self.runs) = (Phase::Released, None, Vec::new());
+    }
+
+    pub fn push(&mut self, run: Run) {
+        let (mut first, mut bytes) = (self.runs.len(), run.bytes());
+        while first > 0 && self.runs[first - 1].bytes() <= 2 * bytes {
+            first -= 1;
+            bytes += self.runs[first].bytes();
+        }
+        self.runs.push(run);
+        let merged = self.take_runs(first);
+        self.runs.push(merged);
+    }
+
+    fn take_runs(&mut self, first: usize) -> Run {
+        let mut runs = self.runs.split_off(first);
+        if runs.len() == 1 { runs.remove(0) } else { Run::merge(&runs) }
+    }
+
+    fn overlay_bytes(&self) -> usize {
+        self.runs.iter().chain(self.saving.as_ref().map(|saving| &saving.run)).map(Run::bytes).sum()
+    }
+
+    fn is_saved(&self) -> bool {
+        self.phase != Phase::Open || (self.saving.is_none() && self.runs.is_empty() && self.copy.stamp == self.stamp)
+    }
+
+    /// Moves one batch of the overlay into the store, and says whether that ends a save.
+    fn save_a_batch(&mut self) -> Result<bool, StoreError> {
+        if self.is_saved() {
+            return Ok(true);
+        }
+        if self.saving.is_none() {
+            self.saving = Some(Saving { run: self.take_runs(0), next_key: Vec::new(), stamp: self.stamp });
+        }
+        let Saving { run, next_key, stamp } = self.saving.as_mut().expect("a save has begun");
+        match self.copy.apply(run, next_key, *stamp)? {
+            Some(rest) => {
+                run.drop_before(&rest);
+                *next_key = rest;
+            }
+            None => self.saving = None,
+        }
+        Ok(self.saving.is_none())
+    }
+
+    fn under<'a>(&'a self, sealed: Option<&'a Run>) -> Layers<'a> {
+        Layers { sealed, committed: self }
+    }
+}
+
+struct Layers<'a> {
+    sealed: Option<&'a Run>,
+    committed: &'a Committed,
+}
+
+impl<'a> Layers<'a> {
+    fn walk(&self, from: &[u8]) -> Result<Walk<'a>, Damaged> {
+        let Committed { copy, phase, saving, runs, .. } = self.committed;
+        if *phase != Phase::Open {
+            return Err(Damaged("the task no longer runs here"));
+        }
+        let overlay = self.sealed.into_iter().chain(runs.iter().rev()).chain(saving.as_ref().map(|saving| &saving.run));
+        Walk::new(overlay.map(|run| run as &dyn Layer).chain([copy as &dyn Layer]), from)
+    }
+}
+
+impl Entries for Layers<'_> {
+    fn scan(&self, from: &[u8], visit: &mut Visitor) -> Result<(), Damaged> {
+        let mut walk = self.walk(from)?;
+        while let Some((key, value)) = walk.entry()
+            && (value.is_empty() || visit(key, value)?.is_continue())
+        {
+            walk.advance()?;
         }
         Ok(())
     }
 
-    pub fn wipe(&mut self, now: Time) -> Result<(), StoreError> {
-        self.store.wipe(&self.name)?;
-        *self = Committed::open(self.store.clone(), self.name.clone(), now)?;
+    fn scan_groups(&self, prefixes: &[Vec<u8>], visit: &mut GroupVisitor) -> Result<(), Damaged> {
+        let Some(first) = prefixes.first() else { return Ok(()) };
+        let mut walk = self.walk(first)?;
+        for (group, prefix) in prefixes.iter().enumerate() {
+            walk.seek(prefix)?;
+            while let Some((key, value)) = walk.entry().filter(|(key, _)| key.starts_with(prefix)) {
+                if !value.is_empty() {
+                    visit(group, key, value)?;
+                }
+                walk.advance()?;
+            }
+        }
         Ok(())
     }
 }
 
 impl Entries for Committed {
     fn scan(&self, from: &[u8], visit: &mut Visitor) -> Result<(), Damaged> {
-        let mut newer = self.overlay.range::<[u8], _>((Included(from), Unbounded)).peekable();
-        let mut outcome = Ok(ControlFlow::Continue(()));
-        let mut offer = |key: &[u8], value: Option<&[u8]>| {
-            if let (Ok(ControlFlow::Continue(())), Some(value)) = (&outcome, value) {
-                outcome = visit(key, value);
-            }
-            outcome.unwrap_or(ControlFlow::Break(()))
-        };
-        let scanned = self.store.scan(&self.name, from, &mut |key, value| {
-            while let Some((newer_key, newer_value)) = newer.next_if(|(newer_key, _)| ***newer_key <= *key) {
-                offer(newer_key, newer_value.as_deref())?;
-                if **newer_key == *key {
-                    return ControlFlow::Continue(());
-                }
-            }
-            offer(key, Some(value))
-        });
-        if let Err(error) = scanned {
-            tracing::error!("{error}");
-            return Err(Damaged("the local copy of the state cannot be read"));
-        }
-        let _ = newer.try_for_each(|(key, value)| offer(key, value.as_deref()));
-        outcome.map(drop)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::store::SledStore;
-
-    #[test]
-    fn the_overlay_and_the_store_read_as_one_map() {
-        let dir = tempfile::tempdir().unwrap();
-        let store = Arc::new(SledStore::open(&dir.path().join("sled")).unwrap());
-        let mut committed = Committed::open(store, "task".into(), Time(0)).unwrap();
-        let mut model = BTreeMap::new();
-        let mut random = fastrand::Rng::with_seed(7);
-        for round in 1..=60 {
-            for _ in 0..random.usize(..300) {
-                let key = random.u16(..900).to_be_bytes().to_vec();
-                let value = (random.u8(..100) > round).then(|| vec![round; random.usize(1..90)]);
-                committed.apply(&key, value.as_deref());
-                match value {
-                    Some(value) => model.insert(key, value),
-                    None => model.remove(&key),
-                };
-            }
-            committed.stamp.offset += 1;
-            if random.bool() {
-                committed.save().unwrap();
-            }
-            let (from, limit) = (random.u16(..900).to_be_bytes(), random.usize(1..600));
-            let list = |entries: &dyn Entries| {
-                let mut found = Vec::new();
-                let scanned = entries.scan(&from, &mut |key, value| {
-                    found.push((key.to_vec(), value.to_vec()));
-                    Ok(if found.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-                });
-                scanned.map(|()| found)
-            };
-            assert_eq!(list(&committed), list(&model), "round {round}");
-        }
+        self.under(None).scan(from, visit)
     }
 }

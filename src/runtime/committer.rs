@@ -2,22 +2,18 @@
 
 mod addressing;
 
-use super::committed::SharedCommitted;
+use super::committed::{Saver, SealedChanges, SharedCommitted, Stamp};
 use super::mailbox::{NoMail, Receiver, Sender, bounded, unbounded};
 use super::service::{Shared, Thread};
-use super::{GroupOffset, LogError, LogResult, ServiceError, Stamp, Write, Writer};
+use super::{GroupOffset, LogError, LogResult, ServiceError, Write, Writer};
 use crate::engine::{Messages, Tally};
-use crate::model::Millis;
 use crate::plan::TaskId;
-use crate::state::{CHECKPOINT_KEY, Changes};
-use std::collections::BTreeMap;
+use crate::state::CHECKPOINT_KEY;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// How far a worker can get ahead of its transaction, in batches of messages.
 const QUEUED_JOBS: usize = 8;
-/// Overlays move to the store this often, so that most short windows never reach the disk.
-const SAVE_EVERY: Millis = 30_000;
 const PAUSE: Duration = Duration::from_millis(200);
 
 pub enum Job {
@@ -36,7 +32,7 @@ pub enum Job {
 /// One task's part of a commit.
 pub struct Sealed {
     pub task: TaskId,
-    pub changes: Changes,
+    pub changes: Arc<SealedChanges>,
     pub offset: GroupOffset,
     pub committed: SharedCommitted,
 }
@@ -61,8 +57,8 @@ impl CommitterHandle {
         let ((jobs, queue), (report, outcomes)) = (bounded(clock, QUEUED_JOBS), unbounded(clock));
         let id = format!("{}-{}-{worker_number}", shared.board.plan.name, shared.options.instance);
         let thread = shared.spawn(format!("commit-{worker_number}"), move |shared| {
-            let saved_at = shared.board.clock.uptime();
-            Committer { shared, id, report, unsaved: BTreeMap::new(), saved_at }.run(&queue)
+            let saver = Saver::new(shared.room_for_overlays(), shared.board.clock.uptime());
+            Committer { shared, id, report, saver }.run(&queue)
         });
         CommitterHandle { jobs, outcomes, thread }
     }
@@ -72,31 +68,22 @@ struct Committer {
     shared: Arc<Shared>,
     id: String,
     report: Sender<Outcome>,
-    unsaved: BTreeMap<TaskId, SharedCommitted>,
-    saved_at: Millis,
+    saver: Saver,
 }
 
 impl Committer {
     fn run(mut self, queue: &Receiver<Job>) -> Result<(), ServiceError> {
         let Some(mut writer) = self.connect()? else { return Ok(()) };
-        let mut is_open = false;
         loop {
-            let job = queue.recv_timeout(Duration::from_secs(1));
-            is_open = job.as_ref().map_or(is_open, |job| matches!(job, Job::Send(_)));
-            let outcome = match job {
+            let is_saving = self.saver.go_on(self.shared.board.clock.uptime());
+            let outcome = match queue.recv_timeout(Duration::from_secs(u64::from(!is_saving))) {
                 Ok(Job::Send(messages)) => addressing::send(&messages, &self.shared, &mut *writer),
                 Ok(Job::Commit { tasks, tally }) => self.commit(tasks, &tally, &mut *writer),
                 Ok(Job::Abort) => Err(LogError::Unavailable("its tasks cannot go on".into())),
                 Ok(Job::Resume) | Err(NoMail::Yet) => Ok(()),
                 Err(NoMail::Ever) => return Ok(()),
             };
-            let Err(error) = outcome else {
-                // A long save would time an open transaction out.
-                if !is_open {
-                    self.save_overlays()?;
-                }
-                continue;
-            };
+            let Err(error) = outcome else { continue };
             self.shared.board.view().aborts += 1;
             match error {
                 LogError::Refused(message) => self.shared.board.fail(ServiceError::Failed(message)),
@@ -135,7 +122,7 @@ impl Committer {
         let started = board.clock.uptime();
         for Sealed { task, changes, .. } in &tasks {
             let partition = deployment.changelog(*task);
-            for (key, value) in changes.iter() {
+            for (key, value) in changes.changes.iter() {
                 writer.send(&Write {
                     partition,
                     key: Some(key),
@@ -152,11 +139,12 @@ impl Committer {
         let took = board.clock.uptime() - started;
 
         for (Sealed { task, changes, committed, .. }, checkpoint) in tasks.into_iter().zip(checkpoints) {
+            let run = changes.run().clone();
             let mut copy = committed.write();
-            changes.iter().for_each(|(key, value)| copy.apply(key, value));
+            copy.push(run);
             copy.stamp = Stamp { offset: checkpoint + 1, as_of: board.clock.now() };
             drop(copy);
-            self.unsaved.insert(task, committed);
+            self.saver.watch(task, committed);
         }
         let mut view = board.view();
         view.tally += tally;
@@ -164,25 +152,13 @@ impl Committer {
         view.commit_millis += took as u64;
         drop(view);
         self.tell(Outcome::Committed);
+        // Only here, since a long save would time an open transaction out.
+        self.saver.relieve();
         Ok(())
     }
 
     fn tell(&self, outcome: Outcome) {
         // A worker that has failed no longer listens.
         let _ = self.report.send(outcome);
-    }
-
-    fn save_overlays(&mut self) -> Result<(), ServiceError> {
-        let now = self.shared.board.clock.uptime();
-        let is_due = now - self.saved_at >= SAVE_EVERY;
-        for committed in self.unsaved.values() {
-            if is_due || committed.read().is_large(self.unsaved.len()) {
-                committed.write().save()?;
-            }
-        }
-        if is_due {
-            (self.unsaved, self.saved_at) = (BTreeMap::new(), now);
-        }
-        Ok(())
     }
 }

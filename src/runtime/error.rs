@@ -35,6 +35,9 @@ impl From<LogError> for ServiceError {
 
 impl From<StoreError> for ServiceError {
     fn from(error: StoreError) -> ServiceError {
-        ServiceError::Failed(error.0)
+        match error {
+            StoreError::Damaged(message) => ServiceError::Unavailable(message),
+            StoreError::Refused(message) => ServiceError::Failed(message),
+        }
     }
 }

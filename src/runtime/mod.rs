@@ -40,4 +40,4 @@ pub use service::{Service, ServiceOptions, Until};
 pub use status::Placement;
 #[cfg(test)]
 pub use status::rig::Rig;
-pub use store::{Stamp, Store, StoreError, StoreVisitor};
+pub use store::{Store, StoreBatch, StoreError, StoreVisitor};

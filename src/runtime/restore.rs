@@ -1,6 +1,6 @@
 //! Brings tasks back to their last commit, on a thread of its own so that other tasks go on.
 
-use super::committed::{Committed, SharedCommitted};
+use super::committed::{Committed, Run, Saver, SharedCommitted, Working};
 use super::mailbox::{NoMail, Receiver, Sender, unbounded};
 use super::note::Note;
 use super::service::{Shared, Thread};
@@ -8,9 +8,9 @@ use super::{Cursor, GroupOffset, OpenTransactions, Progress, Seek, ServiceError}
 use crate::engine::{Task, TaskOptions};
 use crate::model::{Millis, Time};
 use crate::plan::TaskId;
+use crate::state::{Changes, SharedEntries};
 use parking_lot::RwLock;
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,12 +18,12 @@ use std::time::Duration;
 /// A dead owner's transaction ends within this.
 const USUAL_WAIT: Millis = 25_000;
 const PAUSE: Duration = Duration::from_millis(200);
-/// Changelog records between two looks at the overlay's size and at whether the restore is still wanted.
-const RECORDS_TO_A_TURN: usize = 10_000;
+/// Changelog bytes between two looks at the overlay's size and at whether the restore is still wanted.
+const BYTES_TO_A_TURN: usize = 2 << 20;
 
 pub struct Restored {
     pub task: Task,
-    pub committed: SharedCommitted,
+    pub entries: Arc<Working>,
     /// For a partition that was added to a source, the lowest watermark of the others.
     pub initial_watermark: Time,
 }
@@ -42,20 +42,22 @@ impl Restore {
         shared: &Arc<Shared>,
         pending: Vec<TaskId>,
         copies: &mut BTreeMap<TaskId, SharedCommitted>,
-    ) -> Result<Restore, ServiceError> {
-        let mut tasks = BTreeMap::new();
+    ) -> Restore {
+        let (mut tasks, mut saver) =
+            (BTreeMap::new(), Saver::new(shared.room_for_overlays(), shared.board.clock.uptime()));
         for task in pending {
-            if let Entry::Vacant(unopened) = copies.entry(task) {
+            let committed = copies.entry(task).or_insert_with(|| {
                 let name = format!("{}/{}", shared.deployment.changelog(task).topic, task.partition);
-                let committed = Committed::open(shared.store.clone(), name, shared.board.clock.now())?;
-                unopened.insert(Arc::new(RwLock::new(committed)));
-            }
-            tasks.insert(task, copies[&task].clone());
+                Arc::new(RwLock::new(Committed::new(shared.disk.clone(), &name, shared.board.clock.now())))
+            });
+            saver.watch(task, committed.clone());
+            tasks.insert(task, committed.clone());
         }
         let clock = &shared.board.clock;
         let ((wanted, cancelled), (deliver, restored)) = (unbounded(clock), unbounded(clock));
-        let thread = shared.spawn("restore".into(), move |shared| Restorer { shared, tasks, cancelled, deliver }.run());
-        Ok(Restore { restored, wanted: Some(wanted), thread })
+        let thread =
+            shared.spawn("restore".into(), move |shared| Restorer { shared, tasks, saver, cancelled, deliver }.run());
+        Restore { restored, wanted: Some(wanted), thread }
     }
 }
 
@@ -70,6 +72,7 @@ struct Restorer {
     shared: Arc<Shared>,
     /// Those that are not restored yet.
     tasks: BTreeMap<TaskId, SharedCommitted>,
+    saver: Saver,
     cancelled: Receiver<()>,
     deliver: Sender<Restored>,
 }
@@ -143,7 +146,10 @@ impl Restorer {
             let (mut unfinished, mut all_drained) = (Vec::new(), true);
             for (task, mut cursor, bounds) in replays {
                 all_drained &= self.replay(task, &mut *cursor)? == Progress::Drained;
-                if self.tasks[&task].read().stamp.offset >= bounds.changelog_end {
+                let stamp = self.tasks[&task].read().stamp;
+                if shared.board.clock.now().since(stamp.as_of) > deployment.deletions_kept {
+                    return Err(self.overtaken(task));
+                } else if stamp.offset >= bounds.changelog_end {
                     self.finish(task, &bounds)?;
                 } else {
                     unfinished.push((task, cursor, bounds));
@@ -161,34 +167,41 @@ impl Restorer {
     /// Where the local copy goes on from, after wiping one that the changelog cannot bring up to date.
     fn usable_offset(&self, task: TaskId, changelog_end: i64) -> Result<i64, ServiceError> {
         let (mut committed, now) = (self.tasks[&task].write(), self.shared.board.clock.now());
+        let is_intact = committed.open()?;
         // One offset past the copy is only its own transaction's marker.
         let missed_deletions = changelog_end > committed.stamp.offset + 1
             && now.since(committed.stamp.as_of) > self.shared.deployment.deletions_kept / 2;
-        if committed.stamp.offset > changelog_end || missed_deletions {
+        if !is_intact || committed.stamp.offset > changelog_end || missed_deletions {
             tracing::info!(
-                "the local state of {} is out of date, and is rebuilt",
-                self.shared.deployment.topology.describe(task)
+                "the local state of {} is {}, and is rebuilt from the changelog",
+                self.shared.deployment.topology.describe(task),
+                if is_intact { "out of date" } else { "damaged" }
             );
             committed.wipe(now)?;
+        } else if changelog_end <= committed.stamp.offset + 1 {
+            committed.stamp.as_of = now;
         }
         Ok(committed.stamp.offset)
     }
 
-    fn replay(&self, task: TaskId, cursor: &mut dyn Cursor) -> Result<Progress, ServiceError> {
-        let (mut committed, mut records) = (self.tasks[&task].write(), 0);
+    fn replay(&mut self, task: TaskId, cursor: &mut dyn Cursor) -> Result<Progress, ServiceError> {
+        let (mut changes, mut next) = (Changes::default(), 0);
         let progress = cursor.read(&mut |record| {
-            committed.apply(record.key.unwrap_or_default(), record.value);
-            committed.stamp.offset = record.offset + 1;
-            records += 1;
-            if records < RECORDS_TO_A_TURN { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            changes.put(record.key.unwrap_or_default(), record.value.unwrap_or_default());
+            next = record.offset + 1;
+            if changes.bytes() < BYTES_TO_A_TURN { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         if let Progress::Reached(offset) = progress {
-            committed.stamp.offset = committed.stamp.offset.max(offset);
+            next = next.max(offset);
         }
-        if committed.is_large(self.tasks.len()) {
-            committed.save()?;
+        let mut committed = self.tasks[&task].write();
+        if changes.len() > 0 {
+            committed.push(Run::of(&changes));
         }
-        Ok(progress)
+        committed.stamp.offset = committed.stamp.offset.max(next);
+        drop(committed);
+        self.saver.relieve();
+        self.shared.disk.failure().cloned().map_or(Ok(progress), |failure| Err(failure.into()))
     }
 
     /// An instance that has lost the task, and does not know yet, would take its new owner's work for damage or loss.
@@ -207,9 +220,10 @@ impl Restorer {
         let Shared { board, deployment, .. } = &*self.shared;
         let (topology, now, committed) = (&deployment.topology, board.clock.now(), self.tasks[&id].clone());
         committed.write().stamp.as_of = now;
-        let restored = Task::restore(topology.clone(), id, TaskOptions::default(), &*committed.read(), now);
-        let restored = restored
-            .map_err(|damaged| ServiceError::damaged(&format!("the state of {}", topology.describe(id)), damaged))?;
+        let entries = Arc::new(Working::new(committed));
+        let (stored, room): (SharedEntries, _) = (entries.clone(), self.shared.room_for_a_step() / 4 * 3);
+        let restored = Task::restore(topology.clone(), id, TaskOptions::default(), stored.clone(), room, now);
+        let restored = restored.map_err(|damaged| self.shared.unreadable(id, damaged))?;
 
         let note = bounds.group_offset.as_ref().map_or(Ok(None), |committed| Note::read(committed, deployment))?;
         if note.map(|note| note.offset) > restored.as_ref().map(Task::offset) {
@@ -221,13 +235,26 @@ impl Restorer {
         let mut task = restored.unwrap_or_else(|| {
             let source = deployment.manifest.topics.get(deployment.input(id).topic);
             let start = source.map_or(0, |topic| topic.start.get(id.partition).copied().unwrap_or(bounds.input_start));
-            Task::new(topology.clone(), id, TaskOptions::default(), start, now)
+            Task::new(topology.clone(), id, TaskOptions::default(), start, now).stored_in(&stored)
         });
         self.check_input(&mut task, bounds)?;
         self.tasks.remove(&id);
         // The worker has stopped listening only if the restore is cancelled.
-        let _ = self.deliver.send(Restored { task, committed, initial_watermark });
+        let _ = self.deliver.send(Restored { task, entries, initial_watermark });
         Ok(())
+    }
+
+    /// Compaction may have removed a deletion of something that the replay had read before.
+    fn overtaken(&self, id: TaskId) -> ServiceError {
+        let reason = format!(
+            "restoring {} took longer than `{}` keeps its deletions, so it begins again. If this goes on, raise that \
+             topic's `delete.retention.ms`",
+            self.shared.deployment.topology.describe(id),
+            self.shared.deployment.changelog(id).topic
+        );
+        tracing::warn!("{reason}");
+        let wiped = self.tasks[&id].write().wipe(self.shared.board.clock.now());
+        wiped.map_or_else(ServiceError::from, |()| ServiceError::Unavailable(reason))
     }
 
     fn lost_state(&self, id: TaskId) -> ServiceError {

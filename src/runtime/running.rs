@@ -1,7 +1,7 @@
 //! A task that a worker is feeding from its partition.
 
 use super::board::RunningStatus;
-use super::committed::SharedCommitted;
+use super::committed::Working;
 use super::committer::Sealed;
 use super::note::{Note, Owner, StepStanding, Strain};
 use super::restore::Restored;
@@ -11,6 +11,7 @@ use crate::engine::{Output, Task};
 use crate::model::Time;
 use crate::watermark::Peer;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 /// A task's turn ends after about this many bytes, with a share for each record.
 const BYTES_TO_A_TURN: usize = 512 << 10;
@@ -18,7 +19,7 @@ const BYTES_TO_A_RECORD: usize = 128;
 
 pub struct Running {
     pub task: Task,
-    committed: SharedCommitted,
+    pub entries: Arc<Working>,
     cursor: Box<dyn Cursor>,
     /// The offset at which it stops reading.
     target: i64,
@@ -40,7 +41,7 @@ impl Running {
         shared: &Shared,
         output: &mut Output,
     ) -> Result<Running, ServiceError> {
-        let Restored { mut task, committed, initial_watermark } = restored;
+        let Restored { mut task, entries, initial_watermark } = restored;
         if initial_watermark > Time::START {
             task.raise_watermark(initial_watermark, output);
         }
@@ -49,7 +50,7 @@ impl Running {
         let target = target.unwrap_or(i64::MAX);
         Ok(Running {
             task,
-            committed,
+            entries,
             cursor,
             target,
             known_end: 0,
@@ -63,6 +64,11 @@ impl Running {
 
     /// Fires or reads for a short while, and says whether there may be more to do at once.
     pub fn take_turn(&mut self, clock: Time, shared: &Shared, output: &mut Output) -> Result<bool, ServiceError> {
+        let has_more = self.fire_or_read(clock, shared, output)?;
+        self.task.check().map(|()| has_more).map_err(|damaged| shared.unreadable(self.task.id(), damaged))
+    }
+
+    fn fire_or_read(&mut self, clock: Time, shared: &Shared, output: &mut Output) -> Result<bool, ServiceError> {
         let Running { task, target, .. } = self;
         if task.is_busy() {
             task.work(output);
@@ -112,7 +118,7 @@ impl Running {
         self.task.has_changed() || self.noted != Some((self.idle, self.strain))
     }
 
-    pub fn seal(&mut self, shared: &Shared, output: &mut Output) -> Sealed {
+    pub fn seal(&mut self, shared: &Shared, output: &mut Output) -> Result<Sealed, ServiceError> {
         self.noted = Some((self.idle, self.strain));
         let watermark = self.task.watermark();
         let peer =
@@ -128,7 +134,9 @@ impl Running {
             steps: self.task.report().iter().map(StepStanding::from).collect(),
         };
         let offset = note.write(&shared.deployment);
-        Sealed { task: self.task.id(), changes: self.task.seal(output), offset, committed: self.committed.clone() }
+        let task = self.task.id();
+        let changes = self.task.seal(output).map_err(|damaged| shared.unreadable(task, damaged))?;
+        Ok(Sealed { task, changes: self.entries.stage(changes), offset, committed: self.entries.committed.clone() })
     }
 
     /// In a run that ends, a partition that stayed silent counts as idle at the end, unless it is never to be.
@@ -138,7 +146,7 @@ impl Running {
             && source.is_some_and(|source| source.watermark.idle_after.is_some())
             && shared.catch_up.as_ref().is_some_and(|catch_up| !catch_up.heard.lock().contains(&self.task.id()));
         RunningStatus {
-            committed: self.committed.clone(),
+            committed: self.entries.committed.clone(),
             offset: self.task.offset(),
             watermark: self.task.watermark(),
             peer: self.task.peer(true).map(|peer| Peer { idle: peer.idle || has_ended, ..peer }),

@@ -1,12 +1,15 @@
 //! The service's life: deploy, run, and deploy again if topics change.
 
 use super::catch_up::CatchUp;
+use super::committed::Disk;
 use super::deployment::Deployment;
 use super::mailbox::{Receiver, unbounded};
 use super::supervisor::{Ending, Supervisor};
 use super::warnings::Warnings;
 use super::{Board, Group, Log, ServiceError, Store};
 use crate::model::Millis;
+use crate::model::bytes::Damaged;
+use crate::plan::TaskId;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +19,8 @@ pub struct ServiceOptions {
     pub instance: String,
     pub workers: usize,
     pub commit_interval: Millis,
+    /// Bytes of memory for state.
+    pub cache: usize,
     pub partitions: Option<usize>,
     /// How many bytes of what this instance sends to a shuffle may lie unread before sources are held.
     pub shuffle_backlog: u64,
@@ -43,7 +48,7 @@ pub struct Service {
 pub(super) struct Shared {
     pub board: Arc<Board>,
     pub log: Arc<dyn Log>,
-    pub store: Arc<dyn Store>,
+    pub disk: Arc<Disk>,
     pub group: Arc<dyn Group>,
     pub options: ServiceOptions,
     pub deployment: Arc<Deployment>,
@@ -91,15 +96,15 @@ impl Service {
     fn try_deploy(&self) -> Result<Shared, ServiceError> {
         let Service { board, log, store, options } = self;
         let deployment = Arc::new(Deployment::prepare(&**log, &*board.clock, &board.plan, options.partitions)?);
-        store.adopt(&deployment.manifest.incarnation)?;
+        let disk = Arc::new(Disk::adopt(store.clone(), &deployment.manifest.incarnation)?);
         let catch_up = (options.until != Until::Stopped).then(|| CatchUp::new(&**log, &deployment)).transpose()?;
         let topics: Vec<&str> = deployment.topology.stages.iter().map(|stage| &*stage.topic).collect();
         let group = log.join_group(&options.instance, &topics)?;
         let mut view = board.view();
         (view.deployment, view.outdated, view.finishing) = (Some(deployment.clone()), false, false);
         (view.elsewhere, view.shuffled, view.backlogs) = Default::default();
-        let (board, log, store, options) = (board.clone(), log.clone(), store.clone(), options.clone());
-        Ok(Shared { board, log, store, group, options, deployment, catch_up, warnings: Warnings::default() })
+        let (board, log, options) = (board.clone(), log.clone(), options.clone());
+        Ok(Shared { board, log, disk, group, options, deployment, catch_up, warnings: Warnings::default() })
     }
 }
 
@@ -113,6 +118,28 @@ impl Thread {
 }
 
 impl Shared {
+    /// Five eighths of the cache are for cells, a quarter for overlays, and the rest for the commits in flight.
+    pub fn room_for_a_step(&self) -> usize {
+        let stages = &self.deployment.topology.stages;
+        let steps: usize = self.board.view().tasks.keys().map(|task| stages[task.stage].steps.len()).sum();
+        self.options.cache / 8 * 5 / steps.max(1)
+    }
+
+    /// For those of one worker.
+    pub fn room_for_overlays(&self) -> usize {
+        let topology = &self.deployment.topology;
+        let with_state = topology.tasks().filter(|task| !topology.stages[task.stage].steps.is_empty());
+        self.options.cache / 4 / with_state.count().clamp(1, self.options.workers)
+    }
+
+    /// Entries that cannot be read are damaged for good, unless it is the disk that has failed.
+    pub fn unreadable(&self, task: TaskId, damaged: Damaged) -> ServiceError {
+        self.disk.failure().cloned().map_or_else(
+            || ServiceError::damaged(&format!("the state of {}", self.deployment.topology.describe(task)), damaged),
+            ServiceError::from,
+        )
+    }
+
     /// Starts a thread whose error or panic stops the service.
     pub fn spawn(
         self: &Arc<Self>,

@@ -59,7 +59,7 @@ impl Supervisor {
 
     fn supervise(&mut self) -> Result<Ending, ServiceError> {
         let shared = self.shared.clone();
-        while !shared.board.is_stopping() && !shared.board.view().outdated {
+        while !shared.board.is_stopping() && !shared.board.view().outdated && shared.disk.failure().is_none() {
             let caught_up = shared.group.poll(POLL).map_err(ServiceError::from).and_then(|rebalance| match rebalance {
                 Some(Rebalance { lapsed: true, .. }) => {
                     tracing::warn!("this instance was put out of its group, and joins it anew");
@@ -207,6 +207,6 @@ impl Supervisor {
         drop(done);
         self.await_workers(&all_done, true)?;
         self.shared.group.leave();
-        Ok(self.shared.store.flush()?)
+        Ok(self.shared.disk.close()?)
     }
 }

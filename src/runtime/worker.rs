@@ -1,5 +1,6 @@
 //! A thread that owns some tasks: it feeds them, seals them, and takes them back to the last commit when one fails.
 
+mod cache;
 mod holding;
 mod review;
 mod transaction;
@@ -24,8 +25,8 @@ use transaction::{Broken, Transaction};
 const REVIEW_EVERY: Millis = 50;
 /// Under a backlog commits are this far apart, since one that covers more records writes less state for each.
 const BACKLOG_INTERVAL: Millis = 1000;
-/// So many changed cells force a commit, so that each transaction stays short.
-const MAX_UNSEALED_CELLS: usize = 200_000;
+/// How long a release saves overlays, since the next owner waits. The changelog has what is left.
+const SAVE_PATIENCE: Millis = 1000;
 
 /// `done` is dropped when the command has been carried out.
 pub enum Command {
@@ -67,6 +68,7 @@ struct Worker {
     restore: Option<Restore>,
     copies: BTreeMap<TaskId, SharedCommitted>,
     reader: Box<dyn Reader>,
+    room: cache::Room,
     output: Output,
     transaction: Transaction,
     holding: Holding,
@@ -105,6 +107,7 @@ impl Worker {
             running: BTreeMap::new(),
             restore: None,
             copies: BTreeMap::new(),
+            room: cache::Room::default(),
             reader: shared.log.reader()?,
             output: Output::new(&shared.board.plan, shared.deployment.limits.clone()),
             transaction: Transaction::new(&shared, number),
@@ -121,7 +124,7 @@ impl Worker {
             match inbox.try_recv() {
                 Ok(Command::Take(tasks)) => {
                     self.owned.extend(tasks);
-                    self.restore_the_rest()?;
+                    self.restore_the_rest();
                 }
                 Ok(Command::Release { tasks, commit_first, done }) => {
                     self.release(&tasks, commit_first)?;
@@ -137,7 +140,7 @@ impl Worker {
                     Ok(()) => {}
                     Err(Interruption::Broken) => {
                         self.discard()?;
-                        self.restore_the_rest()?;
+                        self.restore_the_rest();
                     }
                     Err(Interruption::Failed(error)) => return Err(error),
                 },
@@ -148,16 +151,21 @@ impl Worker {
     fn round(&mut self) -> Result<(), Interruption> {
         self.start_restored()?;
         let has_landed = self.transaction.poll(&self.shared)?;
-        let has_more = self.unsealed_cells() < MAX_UNSEALED_CELLS && self.feed()?.is_continue();
+        if has_landed {
+            self.running.values().for_each(|running| running.entries.unstage());
+        }
+        let has_more = !self.must_seal() && self.feed()?.is_continue();
         let now = self.shared.board.clock.uptime();
         if has_landed || now - self.reviewed_at >= REVIEW_EVERY {
             self.reader.attend();
+            self.share_cache();
             self.review(now);
             self.check_halt()?;
         }
         let seal_at = self.seal_at();
         if seal_at <= now {
             self.seal()?;
+            self.make_room();
         } else if !has_more {
             let wake_at = seal_at.min(self.reviewed_at + REVIEW_EVERY);
             self.shared.board.clock.park(Some(Duration::from_millis((wake_at - now).max(1) as u64)));
@@ -202,17 +210,15 @@ impl Worker {
         Err(Interruption::Failed(ServiceError::Failed(halt.message)))
     }
 
-    fn unsealed_cells(&self) -> usize {
-        self.running.values().map(|running| running.task.unsealed_cells()).sum()
-    }
-
     /// The uptime at which the next commit is due.
     fn seal_at(&self) -> Millis {
         let interval = self.shared.options.commit_interval;
-        if self.transaction.is_committing() || !self.running.values().any(Running::has_news) {
+        if self.transaction.is_committing() {
             Millis::MAX
-        } else if self.unsealed_cells() >= MAX_UNSEALED_CELLS || self.running.values().any(Running::is_unannounced) {
+        } else if self.must_seal() || self.running.values().any(Running::is_unannounced) {
             self.sealed_at
+        } else if !self.running.values().any(Running::has_news) {
+            Millis::MAX
         } else if self.running.values().any(Running::lags) {
             self.sealed_at + interval.max(BACKLOG_INTERVAL)
         } else {
@@ -220,7 +226,10 @@ impl Worker {
         }
     }
 
-    fn seal(&mut self) -> Result<(), Broken> {
+    fn seal(&mut self) -> Result<(), Interruption> {
+        if !self.running.values().any(Running::has_news) {
+            return Ok(());
+        }
         self.sealed_at = self.shared.board.clock.uptime();
         for (step, error) in std::mem::take(&mut self.output.pane_errors) {
             self.shared.warnings.pane_error(step, &error, &self.shared.deployment.topology, self.sealed_at);
@@ -233,25 +242,30 @@ impl Worker {
     }
 
     /// Commits all that has been done, and waits for that.
-    fn settle(&mut self) -> Result<(), Broken> {
+    fn settle(&mut self) -> Result<(), Interruption> {
         self.transaction.wait(&self.shared)?;
-        if self.running.values().any(Running::has_news) {
-            self.seal()?;
-        }
-        self.transaction.wait(&self.shared)
+        self.seal()?;
+        Ok(self.transaction.wait(&self.shared)?)
     }
 
     fn release(&mut self, tasks: &[TaskId], commit_first: bool) -> Result<(), ServiceError> {
         self.restore = None;
-        if !commit_first || self.settle().is_err() {
-            self.discard()?;
+        match if commit_first { self.settle() } else { Err(Interruption::Broken) } {
+            Ok(()) => {}
+            Err(Interruption::Broken) => self.discard()?,
+            Err(Interruption::Failed(error)) => return Err(error),
         }
+        let clock = &*self.shared.board.clock;
+        let save_until = clock.uptime() + SAVE_PATIENCE;
         for task in tasks {
             self.owned.remove(task);
             self.running.remove(task);
-            self.copies.remove(task).map_or(Ok(()), |committed| committed.write().save())?;
+            if let Some(committed) = self.copies.remove(task) {
+                committed.write().release(|| clock.uptime() < save_until);
+            }
         }
-        self.restore_the_rest()
+        self.restore_the_rest();
+        Ok(())
     }
 
     /// Drops all that is not committed.
@@ -268,13 +282,13 @@ impl Worker {
         self.transaction.abandon(&self.shared)
     }
 
-    fn restore_the_rest(&mut self) -> Result<(), ServiceError> {
+    fn restore_the_rest(&mut self) {
+        self.share_cache();
         self.restore = None;
         let pending: Vec<TaskId> = self.owned.iter().copied().filter(|task| !self.running.contains_key(task)).collect();
         if !pending.is_empty() {
-            self.restore = Some(Restore::start(&self.shared, pending, &mut self.copies)?);
+            self.restore = Some(Restore::start(&self.shared, pending, &mut self.copies));
         }
-        Ok(())
     }
 
     /// Leaves no transaction open, since readers of its topics would wait for it to time out.

@@ -10,6 +10,8 @@ use crate::trigger::TriggerState;
 /// A longer head is stored in pieces, so that each fits in a message.
 pub(super) const PIECE_BYTES: usize = 256 << 10;
 const ELEMENTS_TO_A_CELL: usize = 64;
+/// A cell is read back whole, so a large one stays in memory for one seal to every so many elements.
+const ELEMENTS_TO_A_SEAL: usize = 256;
 
 #[derive(Debug)]
 pub struct Cell {
@@ -31,7 +33,13 @@ pub struct Cell {
     /// The bundle that is arriving has reached this cell.
     pub touched: bool,
     pub dirty: bool,
+    /// It has only what has joined since the last seal. A cell with its address may have been spilled.
+    pub partial: bool,
     stored_pieces: u16,
+    /// About what it had on the heap, beside its accumulators themselves, when it was last sealed or read.
+    heap_bytes: u32,
+    /// It is not spilled before the seal with this number.
+    pub kept_until: u32,
 }
 
 /// A pane that was sent and not yet retracted.
@@ -56,7 +64,10 @@ impl Cell {
             unfired_on_time: false,
             touched: false,
             dirty: false,
+            partial: false,
             stored_pieces: 0,
+            heap_bytes: 0,
+            kept_until: 0,
         }
     }
 
@@ -74,6 +85,19 @@ impl Cell {
         self.accumulators.iter().filter_map(Accumulator::bag).map(|bag| bag.len()).sum()
     }
 
+    /// About what it takes in memory. That changes only when it is sealed.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        size_of::<Cell>() + size_of_val(&*self.accumulators) + self.heap_bytes as usize
+    }
+
+    /// The head's length stands for the texts and sketches in it.
+    pub(super) fn weigh(&mut self, head_bytes: usize) {
+        let standing = self.standing.iter().map(|pane| size_of::<Standing>() + size_of_val(&*pane.value));
+        let bytes = head_bytes + self.accumulators.iter().map(Accumulator::heap_bytes).chain(standing).sum::<usize>();
+        self.heap_bytes = bytes.try_into().unwrap_or(u32::MAX);
+    }
+
     /// Takes from a budget of cells what firing this one costs. Each element of a bag may need a deletion of its own.
     pub fn charge(&self, budget: &mut usize) {
         *budget = budget.saturating_sub(1 + self.elements() / ELEMENTS_TO_A_CELL);
@@ -85,6 +109,8 @@ impl Cell {
         head.clear();
         bounds.into_iter().for_each(|window| write_window(window, &mut head));
         self.write_head(windowing, &mut head);
+        self.weigh(head.len());
+        self.kept_until = journal.seals.saturating_add((self.elements() / ELEMENTS_TO_A_SEAL) as u32);
         let pieces = head.len().div_ceil(PIECE_BYTES) as u16;
         for (piece, bytes) in (0..).zip(head.chunks(PIECE_BYTES)) {
             journal.put(address, Part::Head(piece), bytes);
@@ -143,7 +169,7 @@ impl Cell {
         let reader = &mut Reader(head);
         let bounds = has_bounds.then(|| read_window(reader)).transpose()?;
         let flags = reader.byte()?;
-        let cell = Cell {
+        let mut cell = Cell {
             passed: flags & 1 != 0,
             unfired: flags & 2 != 0,
             unfired_on_time: flags & 4 != 0,
@@ -155,8 +181,12 @@ impl Cell {
             standing: (0..reader.unsigned()?).map(|_| read_standing(reader)).collect::<Result<_, _>>()?,
             touched: false,
             dirty: false,
+            partial: false,
             stored_pieces: head.len().div_ceil(PIECE_BYTES) as u16,
+            heap_bytes: 0,
+            kept_until: 0,
         };
+        cell.weigh(head.len());
         if cell.rows.unsigned_abs().max(cell.next_index) > MAX_COUNT {
             return Err(Damaged("a cell's counts are impossible"));
         }

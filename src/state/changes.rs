@@ -1,6 +1,7 @@
 //! The entries that one commit writes and deletes.
 
 use super::{Address, Entry, Part};
+use std::collections::BTreeMap;
 
 /// Changes in the order in which they apply, packed in one buffer.
 #[derive(Debug, Default)]
@@ -26,6 +27,19 @@ impl Changes {
         self.lengths.len()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn apply_to(&self, entries: &mut BTreeMap<Vec<u8>, Vec<u8>>) {
+        for (key, value) in self.iter() {
+            match value {
+                Some(value) => entries.insert(key.to_vec(), value.to_vec()),
+                None => entries.remove(key),
+            };
+        }
+    }
+
     /// Each key with its new value, or none if it is deleted.
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
         let mut rest = &self.bytes[..];
@@ -46,12 +60,14 @@ pub struct Journal {
     /// How many cells, and elements of cleared bags, wait to be written.
     pub dirty: usize,
     pub changes: Changes,
+    /// How many there have been since the task was made.
+    pub seals: u32,
     pub(super) scratch: Vec<u8>,
 }
 
 impl Journal {
     pub fn new(durable: bool) -> Journal {
-        Journal { durable, dirty: 0, changes: Changes::default(), scratch: Vec::new() }
+        Journal { durable, dirty: 0, changes: Changes::default(), seals: 0, scratch: Vec::new() }
     }
 
     /// Sets a dirty flag, and says whether its owner must now be listed for the next seal.

@@ -20,7 +20,7 @@ pub enum Place {
     Slice(Window),
     /// A session goes by the time of one of its records, since its bounds keep changing.
     Session(Time),
-    /// The end of the key's last expired session.
+    /// The end of the key's last expired session. It lies before the key's sessions, at the start of time.
     ExpiredSession,
 }
 
@@ -31,6 +31,9 @@ pub struct Address<'a> {
     pub place: Place,
     pub key: &'a [u8],
 }
+
+/// After a cell's address, this comes after the keys of all its parts.
+pub(super) const AFTER_PARTS: u8 = 2;
 
 /// One entry of a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,16 +67,22 @@ impl<'a> Address<'a> {
                 put_ordered(window.start, out);
                 out.put_bytes(self.key);
             }
-            Place::Session(anchor) => {
-                out.push(2);
-                out.put_bytes(self.key);
-                put_ordered(anchor, out);
-            }
-            Place::ExpiredSession => {
-                out.push(3);
-                out.put_bytes(self.key);
-            }
+            Place::Session(anchor) => put_session(self.key, anchor, out),
+            Place::ExpiredSession => put_session(self.key, Time::START, out),
         }
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.step.len() + self.key.len() + 24);
+        self.write(&mut bytes);
+        bytes
+    }
+
+    /// What the addresses of all of a key's sessions start with.
+    pub fn of_sessions(step: &str, key: &[u8]) -> Vec<u8> {
+        let mut bytes = Address { step, place: Place::ExpiredSession, key }.to_bytes();
+        bytes.truncate(bytes.len() - size_of::<Time>());
+        bytes
     }
 }
 
@@ -104,11 +113,10 @@ impl<'a> Entry<'a> {
         let (place, key) = match reader.byte()? {
             0 => (Place::Window(read_window(&mut reader)?), reader.bytes()?),
             1 => (Place::Slice(read_window(&mut reader)?), reader.bytes()?),
-            2 => {
-                let key = reader.bytes()?;
-                (Place::Session(read_ordered(&mut reader)?), key)
-            }
-            3 => (Place::ExpiredSession, reader.bytes()?),
+            2 => match (reader.bytes()?, read_ordered(&mut reader)?) {
+                (key, Time::START) => (Place::ExpiredSession, key),
+                (key, anchor) => (Place::Session(anchor), key),
+            },
             _ => return Err(Damaged("an entry is of an unknown kind")),
         };
         let part = match reader.byte()? {
@@ -119,6 +127,12 @@ impl<'a> Entry<'a> {
         };
         Ok(Entry { address: Address { step, place, key }, part })
     }
+}
+
+fn put_session(key: &[u8], anchor: Time, out: &mut Vec<u8>) {
+    out.push(2);
+    out.put_bytes(key);
+    put_ordered(anchor, out);
 }
 
 /// So that bytes sort as times do.
@@ -146,12 +160,12 @@ mod tests {
             (Place::Window(window), Part::Head(0), [b"\x01\x01s\0", &bounds[..], b"\x01k\0"].concat()),
             (Place::Window(window), Part::Head(1), [b"\x01\x01s\0", &bounds[..], b"\x01k\0\0\0\0\x01"].concat()),
             (Place::Slice(window), Part::Head(0), [b"\x01\x01s\x01", &bounds[..], b"\x01k\0"].concat()),
+            (Place::ExpiredSession, Part::Head(0), b"\x01\x01s\x02\x01k\0\0\0\0\0\0\0\0\0".to_vec()),
             (
                 Place::Session(Time(2)),
                 Part::Element { aggregate: 3, element: b"e" },
                 b"\x01\x01s\x02\x01k\x80\0\0\0\0\0\0\x02\x01\x03e".to_vec(),
             ),
-            (Place::ExpiredSession, Part::Head(0), b"\x01\x01s\x03\x01k\0".to_vec()),
         ];
         for (place, part, golden) in &samples {
             let entry = Entry { address: Address { step: "s", place: *place, key: b"k" }, part: *part };

@@ -1,10 +1,12 @@
 //! Puts cells together again from their entries.
 
 use super::cell::PIECE_BYTES;
+use super::entry::AFTER_PARTS;
 use super::{Address, Cell, Entries, Entry, Part, Place};
 use crate::model::bytes::{Damaged, Reader};
 use crate::model::{Key, Time, Window};
 use crate::plan::Windowing;
+use smallvec::SmallVec;
 use std::ops::ControlFlow;
 
 /// What one address holds.
@@ -15,49 +17,117 @@ pub enum Stored {
     ExpiredSession { end: Time },
 }
 
+impl Stored {
+    pub fn place(&self) -> Place {
+        match *self {
+            Stored::Window(window, _) => Place::Window(window),
+            Stored::Slice(slice, _) => Place::Slice(slice),
+            Stored::Session { anchor, .. } => Place::Session(anchor),
+            Stored::ExpiredSession { .. } => Place::ExpiredSession,
+        }
+    }
+
+    pub fn into_cell(self) -> Option<Cell> {
+        match self {
+            Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } => Some(cell),
+            Stored::ExpiredSession { .. } => None,
+        }
+    }
+
+    pub(super) fn charge(&self, budget: &mut usize) {
+        match self {
+            Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } => cell.charge(budget),
+            Stored::ExpiredSession { .. } => *budget = budget.saturating_sub(1),
+        }
+    }
+}
+
+type CellVisitor<'a> = dyn FnMut(Key, Stored) -> Result<ControlFlow<()>, Damaged> + 'a;
+
 /// Visits one step's cells with their keys, from the address `from` on, until `visit` breaks.
 pub fn scan_cells(
     entries: &dyn Entries,
     from: Address,
     windowing: &Windowing,
-    visit: &mut dyn FnMut(Key, Stored) -> Result<ControlFlow<()>, Damaged>,
+    visit: &mut CellVisitor,
 ) -> Result<(), Damaged> {
-    let mut start = Vec::new();
-    from.write(&mut start);
+    scan_cells_after(entries, from, &[], &|_| true, windowing, visit)
+}
+
+/// The same, but after the address `read_to` if that is not empty, and only until a cell is not `wanted`.
+pub(super) fn scan_cells_after(
+    entries: &dyn Entries,
+    from: Address,
+    read_to: &[u8],
+    wanted: &dyn Fn(Place) -> bool,
+    windowing: &Windowing,
+    visit: &mut CellVisitor,
+) -> Result<(), Damaged> {
+    let start = if read_to.is_empty() { from.to_bytes() } else { [read_to, &[AFTER_PARTS]].concat() };
     let mut current: Option<Assembly> = None;
+    let mut offer = |whole: Option<Assembly>| match whole.map(|whole| whole.finish(windowing)).transpose()? {
+        Some((key, stored)) => visit(key, stored),
+        None => Ok(ControlFlow::Continue(())),
+    };
     entries.scan(&start, &mut |key, value| {
-        let Entry { address, part } = Entry::read_key(key)?;
-        if address.step != from.step {
+        let entry = Entry::read_key(key)?;
+        if entry.address.step != from.step
+            || !wanted(entry.address.place)
+            || (entry.part == Part::Head(0) && offer(current.take())?.is_break())
+        {
             return Ok(ControlFlow::Break(()));
         }
-        if part == Part::Head(0) {
-            if let Some((key, stored)) = current.take().map(|whole| whole.finish(windowing)).transpose()?
-                && visit(key, stored)?.is_break()
-            {
-                return Ok(ControlFlow::Break(()));
-            }
-            current = Some(Assembly { place: address.place, key: Key::new(address.key), head: Vec::new(), cell: None });
-        }
-        let assembly =
-            current.as_mut().filter(|cell| cell.place == address.place && cell.key.as_bytes() == address.key);
-        assembly.ok_or(Damaged("part of a cell has no head"))?.add(part, value, windowing)?;
-        Ok(ControlFlow::Continue(()))
+        Assembly::extend(&mut current, entry, value, windowing).map(ControlFlow::Continue)
     })?;
-    match current.map(|whole| whole.finish(windowing)).transpose()? {
-        Some((key, stored)) => visit(key, stored).map(drop),
-        None => Ok(()),
-    }
+    offer(current).map(drop)
+}
+
+/// Gives the cells whose addresses start with each of `prefixes`, which are in order, with that prefix's index.
+pub(super) fn gather_cells(
+    entries: &dyn Entries,
+    prefixes: &[Vec<u8>],
+    windowing: &Windowing,
+    take: &mut dyn FnMut(usize, Stored),
+) -> Result<(), Damaged> {
+    let (mut current, mut its_group): (Option<Assembly>, _) = (None, 0);
+    let mut offer = |group, whole: Option<Assembly>| {
+        whole.into_iter().try_for_each(|whole| whole.finish(windowing).map(|(_, stored)| take(group, stored)))
+    };
+    entries.scan_groups(prefixes, &mut |group, key, value| {
+        let entry = Entry::read_key(key)?;
+        if entry.part == Part::Head(0) {
+            offer(std::mem::replace(&mut its_group, group), current.take())?;
+        }
+        Assembly::extend(&mut current, entry, value, windowing)
+    })?;
+    offer(its_group, current)
 }
 
 /// A cell whose entries are being read: first the pieces of its head, then its elements.
 struct Assembly {
     place: Place,
     key: Key,
-    head: Vec<u8>,
+    head: SmallVec<[u8; 64]>,
     cell: Option<(Cell, Option<Window>)>,
 }
 
 impl Assembly {
+    /// Adds an entry to the current cell, or begins one.
+    fn extend(
+        current: &mut Option<Assembly>,
+        entry: Entry,
+        value: &[u8],
+        windowing: &Windowing,
+    ) -> Result<(), Damaged> {
+        let Entry { address: Address { place, key, .. }, part } = entry;
+        if part == Part::Head(0) {
+            *current = Some(Assembly { place, key: Key::new(key), head: value.into(), cell: None });
+            return Ok(());
+        }
+        let assembly = current.as_mut().filter(|cell| cell.place == place && cell.key.as_bytes() == key);
+        assembly.ok_or(Damaged("part of a cell has no head"))?.add(part, value, windowing)
+    }
+
     fn add(&mut self, part: Part, value: &[u8], windowing: &Windowing) -> Result<(), Damaged> {
         match part {
             Part::Head(piece) if piece as usize * PIECE_BYTES == self.head.len() => self.head.extend_from_slice(value),
@@ -77,6 +147,7 @@ impl Assembly {
     }
 
     fn finish(mut self, windowing: &Windowing) -> Result<(Key, Stored), Damaged> {
+        self.cell.iter_mut().for_each(|(cell, _)| cell.weigh(self.head.len()));
         let stored = match self.place {
             Place::Window(window) => Stored::Window(window, self.take_cell(windowing)?.0),
             Place::Slice(slice) => Stored::Slice(slice, self.take_cell(windowing)?.0),

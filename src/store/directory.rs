@@ -20,7 +20,7 @@ impl StateDirectory {
         match lock.try_lock() {
             Ok(()) => Ok(StateDirectory { path, _lock: lock }),
             Err(TryLockError::Error(error)) => Err(unwritable(&path, &error)),
-            Err(TryLockError::WouldBlock) => Err(StoreError(format!(
+            Err(TryLockError::WouldBlock) => Err(StoreError::Refused(format!(
                 "the state directory {} is locked by another process. Stop that one, or give each instance its own \
                  `state.dir` (TIDEPANE_STATE_DIR)",
                 path.display()
@@ -46,7 +46,7 @@ impl StateDirectory {
 }
 
 pub(super) fn unwritable(path: &Path, error: &io::Error) -> StoreError {
-    StoreError(format!(
+    StoreError::Refused(format!(
         "cannot write to the state directory {}: {error}. Make it writable and give it room, or set `state.dir` \
          (TIDEPANE_STATE_DIR) to another",
         path.display()
@@ -63,7 +63,7 @@ mod tests {
         let first = StateDirectory::lock(dir.path(), "shop").unwrap();
         let id = first.instance_id().unwrap();
         let refusal = StateDirectory::lock(dir.path(), "shop").err().unwrap();
-        assert!(refusal.0.contains("is locked by another process"), "{refusal}");
+        assert!(refusal.to_string().contains("is locked by another process"), "{refusal}");
         drop(first);
         assert_eq!(StateDirectory::lock(dir.path(), "shop").unwrap().instance_id().unwrap(), id);
     }

@@ -1,8 +1,7 @@
-//! The state directory: a lock, the instance's id, and copies of committed state in sled.
+//! The state directory: a lock, the instance's id, and a sled database.
 
+mod database;
 mod directory;
-mod page;
-mod paged;
 
+pub use database::SledStore;
 pub use directory::StateDirectory;
-pub use paged::SledStore;

@@ -34,7 +34,9 @@ pub static STATE: Section = Section { noun: "`state`", choice: false, keys: &[
     Key::new("dir", Form::Text("path"), Value("./state"),
         "Holds the local copy of the state. If it is lost, it is rebuilt from Kafka.")
         .or(&["path", "directory"]),
-    Key::not_built("cache"),
+    Key::new("cache", Form::Text("size"), Value("256MiB"),
+        "About how much memory the state may take, from `64KiB` up. The rest is read from `dir` when it is needed.")
+        .or(&["cache_size", "memory"]),
 ]};
 
 #[rustfmt::skip]

@@ -23,7 +23,10 @@ impl<'a> Reader<'a> {
                     .map(|factor| factor as i32),
                 properties: self.properties(kafka.1.node("properties")),
             },
-            state: StateSettings { dir: self.setting_or_default(&state, "dir", values::text).into() },
+            state: StateSettings {
+                dir: self.setting_or_default(&state, "dir", values::text).into(),
+                cache: self.setting_or_default(&state, "cache", cache),
+            },
             http: HttpSettings {
                 listen: self.setting_or_default(&http, "listen", values::listen_address),
                 advertise: self.setting(&http, "advertise", advertised_address),
@@ -132,6 +135,15 @@ fn is_service_link(name: &str, value: &str) -> bool {
 fn advertised_address(text: &str) -> Result<Address, Fault> {
     let fix = "write the host and port at which other instances reach this one, such as `10.0.0.7:8080`";
     Address::parse(text).ok_or_else(|| Fault::new("this is not an address to connect to", fix))
+}
+
+fn cache(text: &str) -> Result<usize, Fault> {
+    match values::size(text)? {
+        bytes @ 65_536.. => Ok(bytes as usize),
+        _ => {
+            Err(Fault::new("this cache is too small", "choose `64KiB` or more, with its unit; the default is `256MiB`"))
+        }
+    }
 }
 
 fn commit_interval(text: &str) -> Result<Millis, Fault> {

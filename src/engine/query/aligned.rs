@@ -6,7 +6,7 @@ use super::page::{Found, Page};
 use super::reading::{Reading, Verdict};
 use crate::model::bytes::Damaged;
 use crate::model::{Key, Time, Window};
-use crate::state::{Address, Cell, Place, Stored};
+use crate::state::{Address, Cell, Place};
 use crate::window::Aligned;
 use std::collections::{BTreeMap, VecDeque};
 
@@ -35,7 +35,7 @@ pub fn read(reading: &Reading, function: &Aligned, page: &mut Page) -> Result<()
             page.end_at(position(first_key));
             break;
         }
-        if window.end > reading.marks.sliced_to {
+        if window.end > reading.marks.sliced.to {
             read_slices(reading, window, first_key, &mut slices)?;
         }
         let own = read_table(reading, Place::Window, window, first_key, reading.work_left())?;
@@ -43,7 +43,13 @@ pub fn read(reading: &Reading, function: &Aligned, page: &mut Page) -> Result<()
         rests.for_each(|rest| page.end_at(position(rest.as_bytes())));
 
         let mut cells: BTreeMap<Key, Cell> = own.cells.into_iter().collect();
-        for (key, part) in slices.iter().flat_map(|slice| &slice.cells) {
+        let taken_to = reading.marks.sliced.partly.as_ref().filter(|(end, _)| *end == window.end);
+        let parts = slices.iter().flat_map(|slice| slice.cells.iter().map(|(key, part)| (slice.span, key, part)));
+        for (span, key, part) in parts {
+            let address = Address { step: reading.step, place: Place::Slice(span), key: key.as_bytes() };
+            if taken_to.is_some_and(|(_, last)| address.to_bytes() <= *last) {
+                continue;
+            }
             let cell = cells.entry(key.clone()).or_insert_with(|| Cell::new(reading.windowing, false));
             cell.absorb(reading.windowing, &part.accumulators, part.rows);
             reading.spend(1);
@@ -70,7 +76,7 @@ fn next_window(reading: &Reading, function: &Aligned, least_end: Time) -> Result
         _ => None,
     };
     let Aligned::Sliding { size, .. } = *function else { return Ok(own) };
-    let least_end = least_end.max(reading.marks.sliced_to + 1);
+    let least_end = least_end.max(reading.marks.sliced.to + 1);
     let mut after = least_end - size;
     while let Some(slice) = next_slice(reading, after)? {
         if let Some(sliced) = function.assign(slice.start).find(|window| window.end >= least_end) {
@@ -141,9 +147,6 @@ fn read_table(
             if matches { Verdict::Take } else { Verdict::Skip }
         })?;
     }
-    let cells = cells.into_iter().filter_map(|(key, stored)| match stored {
-        Stored::Window(_, cell) | Stored::Slice(_, cell) => Some((key, cell)),
-        Stored::Session { .. } | Stored::ExpiredSession { .. } => None,
-    });
+    let cells = cells.into_iter().filter_map(|(key, stored)| Some((key, stored.into_cell()?)));
     Ok(Table { span, cells: cells.collect(), rest })
 }

@@ -4,14 +4,22 @@ use crate::config::{Config, Environment};
 use crate::engine::{Limits, Output, Task, TaskOptions};
 use crate::model::Record;
 use crate::plan::{Input, Topology};
-use crate::state::Entry;
+use crate::state::{Entry, SharedEntries};
+use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 const CLOCK: Time = Time(4_000_000_000_000);
 
 /// A task with what it has sealed.
-struct Sealed(Task, BTreeMap<Vec<u8>, Vec<u8>>);
+struct Sealed(Task, Arc<Mutex<BTreeMap<Vec<u8>, Vec<u8>>>>);
+
+impl Sealed {
+    fn seal(&mut self, output: &mut Output) {
+        let changes = self.0.seal(output).unwrap();
+        changes.apply_to(&mut self.1.lock());
+    }
+}
 
 /// One unshuffled step `s`, keyed by `a` and `b`, whose watermark stays at the start of time until it is raised.
 struct Tasks {
@@ -31,7 +39,13 @@ impl Tasks {
         let output = Output::new(&plan, Limits::uniform(&plan, Limits::DEFAULT_BYTES));
         let topology = Arc::new(Topology::new(plan, |_| partitions, partitions));
         let options = TaskOptions { tracks_watermark: false, ..TaskOptions::default() };
-        let sealed = |id| Sealed(Task::new(topology.clone(), id, options, 0, CLOCK), BTreeMap::new());
+        let sealed = |id| {
+            let entries = Arc::new(Mutex::new(BTreeMap::new()));
+            Sealed(
+                Task::new(topology.clone(), id, options, 0, CLOCK).stored_in(&(entries.clone() as SharedEntries)),
+                entries,
+            )
+        };
         Tasks { tasks: topology.tasks().map(sealed).collect(), topology, output }
     }
 
@@ -43,23 +57,18 @@ impl Tasks {
     }
 
     fn seal_at(&mut self, watermark: Time) {
-        for Sealed(task, entries) in &mut self.tasks {
-            task.raise_watermark(watermark, &mut self.output);
-            while task.is_busy() {
-                task.work(&mut self.output);
+        for sealed in &mut self.tasks {
+            sealed.0.raise_watermark(watermark, &mut self.output);
+            while sealed.0.is_busy() {
+                sealed.0.work(&mut self.output);
             }
-            for (key, value) in task.seal(&mut self.output).iter() {
-                match value {
-                    Some(value) => entries.insert(key.to_vec(), value.to_vec()),
-                    None => entries.remove(key),
-                };
-            }
+            sealed.seal(&mut self.output);
         }
     }
 
     fn page(&self, query: &Query, work: usize) -> Answer {
         let mut search = Search { work, ..Search::new(&self.topology.plan, query) };
-        self.tasks.iter().for_each(|Sealed(task, entries)| search.read(task.id().partition, entries).unwrap());
+        self.tasks.iter().for_each(|Sealed(task, entries)| search.read(task.id().partition, &**entries).unwrap());
         search.finish().unwrap()
     }
 
@@ -170,11 +179,28 @@ fn pages_of_any_size_add_up_to_what_the_records_make() {
 }
 
 #[test]
+fn a_window_that_has_taken_some_of_its_spilled_slices_counts_each_once() {
+    let mut tasks = Tasks::new("window: {sliding: {size: 20ms, every: 10ms}}, aggregate: {sum: sum(x)}", 1);
+    (0..1500).for_each(|a| tasks.send(0, (a, 0, 5, 1)));
+    tasks.seal_at(Time::START);
+    let (before, sealed) = (tasks.all(query(None, None), WORK), &mut tasks.tasks[0]);
+    sealed.0.shed(0);
+    while sealed.0.is_busy() {
+        sealed.0.work(&mut tasks.output);
+    }
+    sealed.0.raise_watermark(Time(10), &mut tasks.output);
+    sealed.seal(&mut tasks.output);
+    assert!(Checkpoint::find(&*sealed.1).unwrap().unwrap().marks_of("s").unwrap().sliced.partly.is_some());
+    assert_eq!(brief(&tasks.all(query(None, None), WORK)), brief(&before));
+}
+
+#[test]
 fn a_sliding_window_has_a_value_before_it_has_a_cell() {
     let mut tasks = Tasks::new("window: {sliding: {size: 20ms, every: 10ms}}, aggregate: {sum: sum(x)}", 1);
     [(1, 1, 5, 1), (1, 1, 15, 10)].into_iter().for_each(|row| tasks.send(0, row));
     tasks.seal_at(Time(10));
-    let mut cells = tasks.tasks[0].1.keys().skip(1).map(|key| Entry::read_key(key).unwrap().address.place);
+    let mut cells =
+        tasks.tasks[0].1.lock().clone().into_keys().skip(1).map(|key| Entry::read_key(&key).unwrap().address.place);
     assert!(cells.all(|place| matches!(place, Place::Slice(_))));
     let answer = tasks.page(&query(Some(1), Some(1)), WORK);
     assert_eq!(brief(&answer.windows), ["[1,1] 0..20 [11] panes=0", "[1,1] 10..30 [10] panes=0"]);

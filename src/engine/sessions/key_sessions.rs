@@ -2,12 +2,17 @@
 
 use crate::engine::group::Contribution;
 use crate::engine::panes::Panes;
-use crate::model::{Millis, Time, Window};
-use crate::state::Cell;
+use crate::model::{Key, Millis, Time, Window};
+use crate::state::{Cache, Cell, Stored};
 use crate::trigger::TriggerState;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
+
+/// They are read back together, so they stay in memory for one seal to every so many.
+const SESSIONS_TO_A_SEAL: usize = 64;
+/// A node of a map has room for so many.
+const SESSIONS_TO_A_NODE: usize = 11;
 
 #[derive(Debug)]
 pub struct Session {
@@ -63,6 +68,10 @@ pub struct KeySessions {
     /// When the key's live timer goes off.
     pub timer: Time,
     pub dirty: bool,
+    /// The number of the last seal that it had changes for.
+    pub sealed_in: u32,
+    /// What the cache counts it as.
+    bytes: usize,
 }
 
 impl Default for KeySessions {
@@ -75,6 +84,8 @@ impl Default for KeySessions {
             stored_expired_end: Time::START,
             timer: Time::END,
             dirty: false,
+            sealed_in: 0,
+            bytes: 0,
         }
     }
 }
@@ -138,6 +149,48 @@ impl KeySessions {
     pub fn due(&mut self, allowed_lateness: Millis) -> Option<Time> {
         let expiry = self.first_ending_after(Time::START)?.window.expiry(allowed_lateness);
         Some(self.first_unpassed().map_or(expiry, |session| session.window.end.min(expiry)))
+    }
+
+    /// Gives the session, if the cell is one.
+    pub fn take_back(&mut self, stored: Stored) -> Option<&Session> {
+        match stored {
+            Stored::Session { anchor, window, cell } => {
+                self.insert(Session { anchor, window, cell });
+                return self.first_ending_after(anchor).map(|session| &*session);
+            }
+            Stored::ExpiredSession { end } => (self.expired_end, self.stored_expired_end) = (end, end),
+            Stored::Window(..) | Stored::Slice(..) => {}
+        }
+        None
+    }
+
+    /// How many cells a seal leaves of it.
+    pub fn stored_cells(&self) -> usize {
+        self.earlier.len() + usize::from(self.latest.is_some()) + usize::from(self.expired_end != Time::START)
+    }
+
+    /// It is not spilled before the seal with this number.
+    pub fn kept_until(&self) -> u32 {
+        let own = self.sealed_in.saturating_add((self.earlier.len() / SESSIONS_TO_A_SEAL) as u32);
+        self.earlier.values().chain(&self.latest).map(|session| session.cell.kept_until).fold(own, u32::max)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Tells the cache about what it takes in memory.
+    pub fn weigh(&mut self, key: &[u8], cache: &mut Cache) {
+        let heaps = self.earlier.values().chain(&self.latest).map(|session| session.cell.bytes() - size_of::<Cell>());
+        let nodes = self.earlier.len().next_multiple_of(SESSIONS_TO_A_NODE) * size_of::<Session>();
+        let bytes = Key::bytes_of(key) + size_of::<(KeySessions, [usize; 3])>() + nodes + heaps.sum::<usize>();
+        cache.cell_bytes -= std::mem::take(&mut self.bytes);
+        self.grow(bytes, cache);
+    }
+
+    pub fn grow(&mut self, bytes: usize, cache: &mut Cache) {
+        self.bytes += bytes;
+        cache.cell_bytes += bytes;
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Session> {

@@ -7,7 +7,7 @@ use crate::engine::windows::Surroundings;
 use crate::model::Time;
 use crate::model::bytes::{Damaged, Reader};
 use crate::plan::{TaskId, Topology};
-use crate::state::{Address, CHECKPOINT_KEY, Changes, Entries, scan_cells};
+use crate::state::{Address, CHECKPOINT_KEY, Changes, Place, SharedEntries, scan_cells};
 use crate::watermark::PartitionWatermark;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ impl Task {
     /// Flushes, and gives the state's changes since the last seal, ending with the checkpoint.
     ///
     /// They must be committed together with all that the task has put in its output.
-    pub fn seal(&mut self, output: &mut Output) -> Changes {
+    pub fn seal(&mut self, output: &mut Output) -> Result<Changes, Damaged> {
         self.flush(output);
         let (topology, clock) = (&self.topology, self.clock);
         let steps = self.local_steps.iter().map(|local| {
@@ -34,6 +34,7 @@ impl Task {
             (topology.plan.steps[local.step].name.clone(), windows_mut(&mut self.targets, local.step).seal(around))
         });
         let steps = steps.collect();
+        self.check()?;
         let input = match &self.input {
             Input::Source(source) => {
                 let mut watermark = Vec::new();
@@ -49,21 +50,25 @@ impl Task {
         };
         self.journal.changes.put(CHECKPOINT_KEY, &Checkpoint { offset: self.offset, clock, input, steps }.write());
         (self.journal.dirty, self.changed) = (0, false);
-        std::mem::take(&mut self.journal.changes)
+        self.journal.seals = self.journal.seals.saturating_add(1);
+        Ok(std::mem::take(&mut self.journal.changes))
     }
 
     /// The task as it was at its last seal, or none if it has had none. It is busy, since it may have been then.
     ///
-    /// Its clock stands where it did until the driver sets it, and the time until `now` does not count as silence.
+    /// Its clock stands where it did until the driver sets it, and the time until `now` does not count as silence. Each
+    /// of its steps keeps no more than `room` bytes in memory.
     pub fn restore(
         topology: Arc<Topology>,
         id: TaskId,
         options: TaskOptions,
-        entries: &dyn Entries,
+        entries: SharedEntries,
+        room: usize,
         now: Time,
     ) -> Result<Option<Task>, Damaged> {
-        let Some(checkpoint) = Checkpoint::find(entries)? else { return Ok(None) };
-        let mut task = Task::new(topology.clone(), id, options, checkpoint.offset, checkpoint.clock);
+        let Some(checkpoint) = Checkpoint::find(&*entries)? else { return Ok(None) };
+        let mut task =
+            Task::new(topology.clone(), id, options, checkpoint.offset, checkpoint.clock).stored_in(&entries);
         match (&mut task.input, &checkpoint.input, topology.source_of(id)) {
             (Input::Source(input), InputMarks::Source { watermark, at_last_record, silent_for }, Some(source)) => {
                 input.watermark = PartitionWatermark::read(&mut Reader(watermark), source.watermark.delay)?;
@@ -80,8 +85,14 @@ impl Task {
         for &step in &topology.stages[id.stage].steps {
             let (name, windows) = (&topology.plan.steps[step].name, windows_mut(&mut task.targets, step));
             windows.restore_marks(checkpoint.marks_of(name)?);
-            scan_cells(entries, Address::first(name), topology.plan.windowing(step), &mut |key, stored| {
-                windows.restore_cell(key, stored).map(ControlFlow::Continue)
+            let (plan, clock, journal) = (&topology.plan, task.clock, &mut task.journal);
+            let mut session_key = None;
+            scan_cells(&*entries, Address::first(name), plan.windowing(step), &mut |key, stored| {
+                if session_key.as_ref() != Some(&key) && windows.bytes() > room {
+                    windows.shed(room / 3 * 2, Surroundings { plan, clock, journal });
+                }
+                session_key = matches!(stored.place(), Place::Session(_) | Place::ExpiredSession).then(|| key.clone());
+                windows.restore_cell(key, stored, Surroundings { plan, clock, journal }).map(ControlFlow::Continue)
             })?;
         }
         (task.restored_at, task.deadlines_due, task.busy) = (now, true, true);
@@ -104,10 +115,10 @@ mod tests {
         let mut task = Task::new(topology.clone(), id, options, 0, Time(0));
         task.set_clock(Time(7), output);
         for now in [Time(1000), Time(2000)] {
-            let changes = task.seal(output);
+            let changes = task.seal(output).unwrap();
             let entries: BTreeMap<_, _> =
                 changes.iter().filter_map(|(key, value)| Some((key.to_vec(), value?.to_vec()))).collect();
-            task = Task::restore(topology.clone(), id, options, &entries, now).unwrap().unwrap();
+            task = Task::restore(topology.clone(), id, options, Arc::new(entries), usize::MAX, now).unwrap().unwrap();
             task.work(output);
             task.excuse_silence(1);
         }

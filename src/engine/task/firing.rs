@@ -78,6 +78,9 @@ impl Task {
     /// Goes on with what is due. Afterwards every pane that has fired is in `output` or in a later step.
     #[inline]
     pub fn work(&mut self, output: &mut Output) {
+        if self.busy && self.survey() {
+            return;
+        }
         let input_watermark = self.watermark();
         let Task { topology, id, targets, local_steps, journal, .. } = self;
         let (plan, clock) = (&topology.plan, self.clock);

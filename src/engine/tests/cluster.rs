@@ -6,17 +6,25 @@ use crate::engine::{Destination, Limits, Output, Task, TaskOptions};
 use crate::model::bytes::Damaged;
 use crate::model::{Record, Time};
 use crate::plan::{TaskId, Topology};
+use crate::state::{Entries, SharedEntries, Visitor};
+use parking_lot::Mutex;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 pub type Stored = BTreeMap<Vec<u8>, Vec<u8>>;
+
+impl Entries for Mutex<Stored> {
+    fn scan(&self, from: &[u8], visit: &mut Visitor) -> Result<(), Damaged> {
+        self.lock().scan(from, visit)
+    }
+}
 
 pub struct Cluster {
     pub topology: Arc<Topology>,
     options: TaskOptions,
     /// Each after all that feed it, so a source's partition is also its task's index.
     pub tasks: Vec<Task>,
-    pub stored: Vec<Stored>,
+    pub stored: Vec<Arc<Mutex<Stored>>>,
     /// Shuffle messages, by the indexes of their sender and their receiver.
     pub in_flight: BTreeMap<(usize, usize), VecDeque<Vec<u8>>>,
     clock: Time,
@@ -25,13 +33,20 @@ pub struct Cluster {
     /// If set, it picks what happens to a task each time that it pauses in the middle of firing.
     pub interruptions: Option<fastrand::Rng>,
     pub restarts_while_busy: usize,
+    /// What each step may keep in memory after a commit.
+    pub room: usize,
+    pub most_spilled: usize,
 }
 
 impl Cluster {
     pub fn new(topology: Arc<Topology>, fast_paths: bool) -> Cluster {
         let options = TaskOptions { fast_paths, ..TaskOptions::default() };
-        let tasks: Vec<Task> =
-            topology.tasks().map(|id| Task::new(topology.clone(), id, options, 0, FIRST_CLOCK)).collect();
+        let stored: Vec<Arc<Mutex<Stored>>> = topology.tasks().map(|_| Arc::default()).collect();
+        let start = |(id, stored): (TaskId, &Arc<_>)| {
+            Task::new(topology.clone(), id, options, 0, FIRST_CLOCK)
+                .stored_in(&(Arc::<Mutex<Stored>>::clone(stored) as SharedEntries))
+        };
+        let tasks: Vec<Task> = topology.tasks().zip(&stored).map(start).collect();
         let mut in_flight = BTreeMap::new();
         for (from, sender) in topology.tasks().enumerate() {
             let receives = |(_, to): &(usize, TaskId)| topology.stages[sender.stage].receivers.contains(&to.stage);
@@ -39,12 +54,14 @@ impl Cluster {
                 .extend(topology.tasks().enumerate().filter(receives).map(|(to, _)| ((from, to), VecDeque::new())));
         }
         Cluster {
-            stored: vec![Stored::new(); tasks.len()],
+            stored,
             output: Output::new(&topology.plan, Limits::uniform(&topology.plan, Limits::DEFAULT_BYTES)),
             outcome: Outcome::new(&topology.plan),
             clock: FIRST_CLOCK,
             interruptions: None,
             restarts_while_busy: 0,
+            room: usize::MAX,
+            most_spilled: 0,
             topology,
             options,
             tasks,
@@ -109,12 +126,16 @@ impl Cluster {
     }
 
     pub fn commit(&mut self, task: usize) {
-        for (key, value) in self.tasks[task].seal(&mut self.output).iter() {
-            match value {
-                Some(value) => self.stored[task].insert(key.to_vec(), value.to_vec()),
-                None => self.stored[task].remove(key),
-            };
-        }
+        self.commit_paused(task);
+        self.finish_work(task);
+    }
+
+    fn commit_paused(&mut self, task: usize) {
+        let changes = self.tasks[task].seal(&mut self.output).unwrap();
+        changes.apply_to(&mut self.stored[task].lock());
+        self.tasks[task].shed(self.room);
+        self.most_spilled =
+            self.tasks[task].report().iter().map(|step| step.spilled).fold(self.most_spilled, usize::max);
         self.route(task);
     }
 
@@ -127,7 +148,7 @@ impl Cluster {
 
     fn restore_paused(&mut self, task: usize) -> Result<(), Damaged> {
         let (topology, id) = (self.topology.clone(), self.tasks[task].id());
-        let restored = Task::restore(topology, id, self.options, &self.stored[task], self.clock)?;
+        let restored = Task::restore(topology, id, self.options, self.stored[task].clone(), self.room, self.clock)?;
         self.tasks[task] = restored.ok_or(Damaged("there is no checkpoint"))?;
         self.tasks[task].work(&mut self.output);
         Ok(())
@@ -144,16 +165,19 @@ impl Cluster {
         self.settle();
         for task in 0..self.tasks.len() {
             self.commit(task);
-            assert_eq!(self.stored[task].keys().collect::<Vec<_>>(), [crate::state::CHECKPOINT_KEY]);
+            assert_eq!(self.stored[task].lock().keys().collect::<Vec<_>>(), [crate::state::CHECKPOINT_KEY]);
+            assert!(self.tasks[task].report().iter().all(|step| (step.open_windows, step.spilled) == (0, 0)));
+            assert_eq!(self.tasks[task].step_bytes().sum::<usize>(), 0);
         }
     }
 
     fn finish_work(&mut self, task: usize) {
         while self.tasks[task].is_busy() {
             match self.interruptions.as_mut().map(|rng| rng.u8(..4)) {
-                Some(0) => self.commit(task),
+                Some(0) => self.commit_paused(task),
+                _ if self.tasks[task].wants_seal() => self.commit_paused(task),
                 Some(1) => {
-                    self.commit(task);
+                    self.commit_paused(task);
                     self.restore_paused(task).unwrap();
                     self.restarts_while_busy += 1;
                 }

@@ -52,9 +52,9 @@ fn restore_damaged(sample: &Cluster, task: usize, entries: &Stored) -> usize {
         let values = damaged(value).map(|value| Some((key.clone(), value)));
         for replacement in keys.chain(values).chain([None]) {
             let mut cluster = Cluster::new(Arc::clone(&sample.topology), true);
-            cluster.stored[task] = entries.clone();
-            cluster.stored[task].remove(key);
-            cluster.stored[task].extend(replacement);
+            *cluster.stored[task].lock() = entries.clone();
+            cluster.stored[task].lock().remove(key);
+            cluster.stored[task].lock().extend(replacement);
             refused += usize::from(cluster.restore(task).map(|()| go_on(&mut cluster)).is_err());
         }
     }
@@ -94,7 +94,7 @@ fn damage_to_other_windows_and_aggregates_never_panics() {
         assert!(read_damaged(&sample, 2, &sample.in_flight[&(0, 2)][0]) > 0);
         sample.settle();
         sample.commit(2);
-        assert!(restore_damaged(&sample, 2, &sample.stored[2]) > 0);
+        assert!(restore_damaged(&sample, 2, &sample.stored[2].lock()) > 0);
     }
 }
 

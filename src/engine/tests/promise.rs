@@ -63,6 +63,20 @@ fn a_restart_in_the_middle_of_firing_changes_no_pane() {
 }
 
 #[test]
+fn spilling_changes_no_pane() {
+    let mut spilled = 0;
+    for_each_case(250, false, |case, seed| spilled += usize::from(compare_rooms(case, seed, 3, 1500) > 0));
+    assert!(spilled > 0, "no case spilled");
+}
+
+#[test]
+fn spilling_in_the_middle_of_firing_changes_no_pane() {
+    let mut most_spilled = 0;
+    for_each_case(6, true, |case, seed| most_spilled = compare_rooms(case, seed, 200, 300_000).max(most_spilled));
+    assert!(most_spilled > 1024, "no firing of spilled cells had to pause");
+}
+
+#[test]
 fn a_watermark_never_overtakes_the_panes_that_it_causes() {
     for (window, partitions) in [("{fixed: 1m}", 1), ("{fixed: 1m}", 2), ("{session: 1m}", 1), ("{session: 1m}", 2)] {
         let pipeline = format!(
@@ -94,6 +108,20 @@ fn compare_paths(case: &Case, seed: u64, rarity: u32) -> usize {
     assert_same(&by_group(&fast.outcome.panes[0]), &by_group(&plain.outcome.panes[0]));
     assert_eq!(fast.output.tally[Part::Step(0)], plain.output.tally[Part::Step(0)]);
     fast.restarts_while_busy + plain.restarts_while_busy
+}
+
+/// Gives the most cells that a step had spilled.
+fn compare_rooms(case: &Case, seed: u64, rarity: u32, most_room: usize) -> usize {
+    let [tight, roomy] = [Rng::with_seed(seed).usize(most_room / 10..most_room), usize::MAX].map(|room| {
+        let topology = topology(&case.pipeline(), case.partitions, case.shuffle_partitions);
+        let mut cluster = Cluster::new(topology, !seed.is_multiple_of(5));
+        (cluster.room, cluster.interruptions) = (room, (room < usize::MAX).then(|| Rng::with_seed(seed)));
+        run_interleaved(case, &mut cluster, &mut Rng::with_seed(seed), rarity);
+        check_against_the_model(case, &cluster.outcome, &cluster.output.tally);
+        cluster
+    });
+    assert_same(&by_group(&tight.outcome.panes[0]), &by_group(&roomy.outcome.panes[0]));
+    tight.most_spilled
 }
 
 fn run_locally(case: &Case, fast_paths: bool) -> (Outcome, Tally) {

@@ -83,9 +83,9 @@ const ENTRIES: [(&str, &str); 8] = [
     (
         "01 00",
         "01 04 80e09ecce5ee01 00 11c0bb01c0bb01ffffffffffffffffff0100 c0bb01 00
-         0166 c0bb01 c0bb01 ffffffffffffffffff01
-         016c c0bb01 c0bb01 ffffffffffffffffff01
-         0173 c0bb01 c0bb01 ffffffffffffffffff01",
+         0166 c0bb01 c0bb01 ffffffffffffffffff01 00
+         016c c0bb01 c0bb01 ffffffffffffffffff01 00
+         0173 c0bb01 c0bb01 ffffffffffffffffff01 00",
     ),
     // A window with a deadline, then one element of its first bag and two of its second.
     ("01 0166 00 800000000000ea60 8000000000000000 03060178 00", "0e 90ae9fcce5ee01 04 00 0490ae9fcce5ee01 00"),
@@ -97,7 +97,7 @@ const ENTRIES: [(&str, &str); 8] = [
     // A session with a standing pane.
     ("01 0173 02 03060178 8000000000002ee0 00", "c0bb01e0d702 00 02 01 00 02000105 01 c0bb01e0d702 00 00 01 030a"),
     // An expired session.
-    ("01 0173 03 03060178 00", "f0ab01"),
+    ("01 0173 02 03060178 0000000000000000 00", "f0ab01"),
 ];
 
 fn bytes(hex: &str) -> Vec<u8> {
@@ -190,13 +190,13 @@ fn entries_keep_their_stored_form() {
     send(&mut cluster, 12, 5);
     cluster.commit(0);
     let in_hex = |entries: &Stored| entries.iter().map(|(key, value)| (hex(key), hex(value))).collect::<Vec<_>>();
-    assert_eq!(in_hex(&cluster.stored[0]), in_hex(&golden_entries()));
+    assert_eq!(in_hex(&cluster.stored[0].lock()), in_hex(&golden_entries()));
 }
 
 #[test]
 fn golden_entries_are_restored_and_go_on_rightly() {
     let mut cluster = local();
-    cluster.stored[0] = golden_entries();
+    *cluster.stored[0].lock() = golden_entries();
     cluster.restore(0).unwrap();
     send(&mut cluster, 10, 1);
     let [letter] = &cluster.outcome.dead_letters[..] else { panic!("the expired session refuses one record") };
@@ -230,7 +230,8 @@ fn a_long_head_is_stored_in_pieces_and_restored() {
     let mut send_and_restart = |text: &str| {
         cluster.send(0, &format!(r#"{{"t":1767225600,"v":"{text}"}}"#));
         cluster.restart(0);
-        let entries = cluster.stored[0].iter().skip(1);
+        let stored = cluster.stored[0].lock();
+        let entries = stored.iter().skip(1);
         assert!(entries.clone().all(|(_, value)| value.len() <= 256 << 10));
         entries.map(|(key, _)| format!("{:?}", Entry::read_key(key).unwrap().part)).collect::<Vec<_>>()
     };
@@ -240,10 +241,11 @@ fn a_long_head_is_stored_in_pieces_and_restored() {
     assert_eq!(send_and_restart("short"), heads(1));
     assert_eq!(send_and_restart(&long), heads(3));
 
-    let (whole, middle) = (cluster.stored[0].clone(), cluster.stored[0].keys().nth(2).unwrap().clone());
-    cluster.stored[0].remove(&middle);
+    let whole = cluster.stored[0].lock().clone();
+    let middle = whole.keys().nth(2).unwrap().clone();
+    cluster.stored[0].lock().remove(&middle);
     assert!(cluster.restore(0).is_err(), "a piece is missing");
-    cluster.stored[0] = whole;
+    *cluster.stored[0].lock() = whole;
     cluster.end();
     let values: Vec<&str> = cluster.outcome.panes[0].iter().map(|pane| pane["value"]["c4"].as_str().unwrap()).collect();
     let long = long + "4";
@@ -260,7 +262,7 @@ fn firing_pauses_between_windows_that_hold_many_elements() {
         let mut cluster = Cluster::new(topology(&pipeline, 1, 1), true);
         (0..80_000).for_each(|v| cluster.send(0, &format!(r#"{{"t":1767225600,"k":{},"v":{v}}}"#, v % 40)));
         let Cluster { tasks, output, .. } = &mut cluster;
-        tasks[0].seal(output);
+        tasks[0].seal(output).unwrap();
         tasks[0].raise_watermark(Time::END, output);
         let deletions = tasks[0].unsealed_cells();
         assert!(tasks[0].is_busy() && (60_000..70_000).contains(&deletions), "{window}: {deletions}");

@@ -6,7 +6,7 @@ use crate::engine::{Destination, Limits, Output, Task, TaskOptions};
 use crate::model::{Millis, Record, Time};
 use crate::plan::{Input, TaskId, Topology};
 use crate::runtime::board::{RunningStatus, TaskStatus};
-use crate::runtime::committed::{Committed, SharedCommitted};
+use crate::runtime::committed::{Committed, Disk, Run, SharedCommitted};
 use crate::runtime::deployment::Deployment;
 use crate::runtime::manifest::Manifest;
 use crate::runtime::note::{Note, StepStanding, Strain};
@@ -61,8 +61,10 @@ impl Rig {
         }));
         let directory = tempfile::tempdir().unwrap();
         let store = Arc::new(SledStore::open(&directory.path().join("sled")).unwrap());
+        let disk = Arc::new(Disk::adopt(store, "rig").unwrap());
         let start = |id: TaskId| {
-            let committed = Committed::open(store.clone(), topology.describe(id), EPOCH).unwrap();
+            let mut committed = Committed::new(disk.clone(), &topology.describe(id), EPOCH);
+            committed.open().unwrap();
             let task = Task::new(topology.clone(), id, TaskOptions::default(), 0, EPOCH);
             (id, (task, Arc::new(RwLock::new(committed))))
         };
@@ -124,7 +126,7 @@ impl Rig {
             let shuffled: Vec<Vec<u8>> = shuffled.map(|it| it.message.value.unwrap().to_vec()).collect();
             shuffled.iter().for_each(|message| self.read(id, message, &mut output));
             let (task, committed) = self.tasks.get_mut(&id).unwrap();
-            task.seal(&mut output).iter().for_each(|(key, value)| committed.write().apply(key, value));
+            committed.write().push(Run::of(&task.seal(&mut output).unwrap()));
             let running = RunningStatus {
                 committed: committed.clone(),
                 offset: task.offset(),

@@ -8,9 +8,6 @@ use crate::runtime::service::Shared;
 use crate::watermark::idle_target;
 use std::collections::BTreeMap;
 
-/// About as many as the memory meant for state holds.
-const PRESSING_CELLS: usize = 1_000_000;
-
 impl Worker {
     pub(super) fn review(&mut self, uptime: Millis) {
         let Worker { shared, running, output, holding, .. } = self;
@@ -25,7 +22,7 @@ impl Worker {
         let mut view = shared.board.view();
         for (task, running_status) in statuses {
             let (Some(status), Some(running)) = (view.tasks.get_mut(&task), running.get_mut(&task)) else { continue };
-            running.strain.pressed = running_status.steps.iter().any(|step| step.open_windows > PRESSING_CELLS);
+            running.strain.pressed = running_status.steps.iter().any(|step| step.spilled > 0);
             if !self.transaction.is_committing() && !running.has_news() && !running.task.is_busy() {
                 status.done_to = Some(running_status.offset);
                 status.finished |= running.finishing;

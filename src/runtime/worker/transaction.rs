@@ -1,5 +1,6 @@
 //! A worker's side of its transactions.
 
+use super::Interruption;
 use crate::engine::{Messages, Output, Tally};
 use crate::plan::TaskId;
 use crate::runtime::ServiceError;
@@ -65,7 +66,7 @@ impl Transaction {
         changed: impl Iterator<Item = &'a mut Running>,
         shared: &Shared,
         output: &mut Output,
-    ) -> Result<(), Broken> {
+    ) -> Result<(), Interruption> {
         let (mut tasks, mut promises) = (Vec::new(), Vec::new());
         for running in changed {
             let done = !running.task.is_busy();
@@ -75,11 +76,12 @@ impl Transaction {
                 done,
                 finished: done && running.finishing,
             });
-            tasks.push(running.seal(shared, output));
+            tasks.push(running.seal(shared, output)?);
         }
         (self.committing, self.is_open) = (Some(promises), false);
         self.submit(Job::Send(std::mem::take(&mut output.messages)))?;
-        self.submit(Job::Commit { tasks, tally: std::mem::replace(&mut output.tally, Tally::new(&shared.board.plan)) })
+        let tally = std::mem::replace(&mut output.tally, Tally::new(&shared.board.plan));
+        Ok(self.submit(Job::Commit { tasks, tally })?)
     }
 
     /// Says whether a commit has just landed.

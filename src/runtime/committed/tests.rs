@@ -1,0 +1,193 @@
+use super::*;
+use crate::runtime::Store;
+use crate::state::Changes;
+use crate::store::SledStore;
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+const STAMP: Stamp = Stamp { offset: 5, as_of: Time(9) };
+
+fn open(store: &Arc<SledStore>, incarnation: &str) -> Result<Committed, StoreError> {
+    let mut committed = Committed::new(Arc::new(Disk::adopt(store.clone(), incarnation)?), "task", Time(0));
+    if !committed.open()? {
+        committed.wipe(Time(0))?;
+    }
+    Ok(committed)
+}
+
+fn fill(path: &Path, entries: u32) -> (Arc<SledStore>, Committed) {
+    let (store, mut changes) = (Arc::new(SledStore::open(path).unwrap()), Changes::default());
+    let mut committed = open(&store, "one").unwrap();
+    (0..entries).for_each(|key| changes.put(&key.to_be_bytes(), b"a value"));
+    committed.push(Run::of(&changes));
+    committed.stamp = STAMP;
+    while !committed.save_a_batch().unwrap() {}
+    store.flush().unwrap();
+    (store, committed)
+}
+
+type Listing = Vec<(Vec<u8>, Vec<u8>)>;
+
+fn list(entries: &dyn Entries, from: &[u8], limit: usize) -> Result<Listing, Damaged> {
+    let mut found = Vec::new();
+    entries.scan(from, &mut |key, value| {
+        found.push((key.to_vec(), value.to_vec()));
+        Ok(if found.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    })?;
+    Ok(found)
+}
+
+/// Its changelog offset, and how many entries it has.
+fn extent(committed: &Committed) -> (i64, usize) {
+    (committed.stamp.offset, list(committed, &[], usize::MAX).unwrap().len())
+}
+
+fn pairs(store: &SledStore) -> Listing {
+    let mut pairs = Vec::new();
+    let mut visit = |key: &[u8], value: &[u8]| {
+        pairs.push((key.to_vec(), value.to_vec()));
+        ControlFlow::Continue(())
+    };
+    store.scan(&[], &mut visit).unwrap();
+    pairs
+}
+
+#[test]
+fn the_layers_read_as_one_map() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, committed) = fill(&dir.path().join("sled"), 0);
+    let working = Working::new(Arc::new(RwLock::new(committed)));
+    let (mut model, mut random, mut cut_short) = (BTreeMap::new(), fastrand::Rng::with_seed(7), 0);
+    let key = |random: &mut fastrand::Rng| format!("a long shared start {}", random.u16(..3000)).into_bytes();
+    for round in 1..=100 {
+        let mut changes = Changes::default();
+        for _ in 0..random.usize(..900) {
+            let key = key(&mut random);
+            if random.u8(..85) > round {
+                let value = vec![round; random.usize(1..1200)];
+                changes.put(&key, &value);
+                model.insert(key, value);
+            } else {
+                changes.put(&key, &[]);
+                model.remove(&key);
+            }
+        }
+        let sealed = working.stage(changes);
+
+        let (from, limit) = (key(&mut random), random.usize(1..2000));
+        assert_eq!(list(&working, &from, limit), list(&model, &from, limit), "round {round}");
+        let mut prefixes: Vec<_> = (0..50).map(|_| key(&mut random)).filter(|key| key.len() == 23).collect();
+        prefixes.sort();
+        prefixes.dedup();
+        let groups = |entries: &dyn Entries| {
+            let mut found = Vec::new();
+            let mut visit = |group, key: &[u8], value: &[u8]| {
+                found.push((group, key.to_vec(), value.to_vec()));
+                Ok(())
+            };
+            entries.scan_groups(&prefixes, &mut visit).map(|()| found)
+        };
+        assert_eq!(groups(&working), groups(&model), "round {round}");
+
+        let mut committed = working.committed.write();
+        committed.push(sealed.run().clone());
+        for _ in 0..random.usize(..3) {
+            cut_short += usize::from(!committed.save_a_batch().unwrap());
+        }
+    }
+    while !working.committed.read().is_saved() {
+        working.committed.write().save_a_batch().unwrap();
+    }
+    assert_eq!(extent(&open(&store, "one").unwrap()), (STAMP.offset, model.len()));
+    assert!(cut_short > 5, "only {cut_short} saves took several batches");
+    assert!(pairs(&store).len() <= model.len() / 2 + 3, "pages that dwindled were kept");
+}
+
+#[test]
+fn a_save_that_is_cut_short_keeps_the_old_stamp() {
+    let dir = tempfile::tempdir().unwrap();
+    let ((store, mut committed), mut changes) = (fill(&dir.path().join("sled"), 1), Changes::default());
+    (0..2000_u32).for_each(|key| changes.put(&key.to_be_bytes(), &[7; 1000]));
+    committed.push(Run::of(&changes));
+    committed.stamp.offset = 2005;
+    assert!(!committed.save_a_batch().unwrap());
+    let (offset, entries) = extent(&open(&store, "one").unwrap());
+    assert!(offset == STAMP.offset && (2..2000).contains(&entries), "{offset}, {entries}");
+}
+
+#[test]
+fn the_database_keeps_its_stored_form() {
+    let dir = tempfile::tempdir().unwrap();
+    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let stored = pairs(&fill(&dir.path().join("sled"), 2).0);
+    assert_eq!(
+        Vec::from_iter(stored.iter().map(|(key, value)| format!("{} {}", hex(key), hex(value)))),
+        [
+            "00 016f6e6527fb25e16ad4ba48",
+            "047461736b00 010a120244829ae5d2fcf4d5f6404c4a4962fba69633",
+            "047461736b02 0100040000000007612076616c756503010107612076616c75652076abd3e52ca681"
+        ]
+    );
+}
+
+#[test]
+fn a_copy_survives_a_restart_but_not_a_new_incarnation() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, _) = fill(&dir.path().join("sled"), 3000);
+    assert_eq!(extent(&open(&store, "one").unwrap()), (STAMP.offset, 3000));
+    assert_eq!(extent(&open(&store, "two").unwrap()), (0, 0));
+}
+
+#[test]
+fn a_newer_version_is_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, _) = fill(&dir.path().join("sled"), 1);
+    store.write(vec![(vec![0], Some(disk::with_checksum(&[0], b"\x02one".to_vec())))]).unwrap();
+    let refusal = open(&store, "one").err().unwrap();
+    assert!(matches!(&refusal, StoreError::Refused(message) if message.contains("newer tidepane")), "{refusal}");
+}
+
+#[test]
+fn a_missing_page_is_noticed() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, _) = fill(&dir.path().join("sled"), 3000);
+    store.write(vec![(pairs(&store)[3].0.clone(), None)]).unwrap();
+    assert_eq!(extent(&open(&store, "one").unwrap()), (0, 0));
+}
+
+#[test]
+fn a_page_that_is_damaged_while_in_use_fails_the_disk() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, committed) = fill(&dir.path().join("sled"), 3000);
+    let (key, mut page) = pairs(&store).swap_remove(3);
+    page[40] ^= 1;
+    store.write(vec![(key, Some(page))]).unwrap();
+    assert_eq!(list(&committed, &[], usize::MAX), Err(Damaged("a page does not match its checksum")));
+    committed.copy.disk.close().unwrap();
+    assert_eq!(pairs(&store), []);
+    assert!(list(&committed, &[], 1).is_err(), "the cleared store must not pass for an empty state");
+}
+
+#[test]
+fn a_damaged_file_gives_the_whole_copy_or_none() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for round in 0..8 {
+        let dir = tempfile::tempdir().unwrap();
+        // sled's threads hold its file for a moment after it is dropped, so the test goes on with a copy.
+        let (original, harmed) = (dir.path().join("sled"), dir.path().join("harmed"));
+        let _open = fill(&original, 3000);
+        let mut bytes = std::fs::read(original.join("db")).unwrap();
+        let at = random.usize(..bytes.len().min(35_000));
+        if round % 2 == 0 {
+            bytes.truncate(at)
+        } else {
+            bytes[at] ^= 0xff
+        }
+        std::fs::create_dir(&harmed).unwrap();
+        std::fs::copy(original.join("conf"), harmed.join("conf")).unwrap();
+        std::fs::write(harmed.join("db"), bytes).unwrap();
+        let found = extent(&open(&Arc::new(SledStore::open(&harmed).unwrap()), "one").unwrap());
+        assert!(found == (0, 0) || found == (STAMP.offset, 3000), "round {round}: {found:?}");
+    }
+}

@@ -1,0 +1,69 @@
+//! A worker's part of `state.cache`: when its cells force a seal, and how many it spills afterwards.
+
+use super::Worker;
+
+/// So many changed cells force a commit, so that each transaction stays short.
+const MAX_UNSEALED_CELLS: usize = 200_000;
+
+#[derive(Default)]
+pub struct Room {
+    /// For the cells of all its tasks.
+    bytes: usize,
+    /// What they took after the last seal.
+    taken: usize,
+}
+
+impl Worker {
+    /// Whether its tasks must not go on before a seal. Cells that cannot be spilled force none, or nothing would move.
+    pub(super) fn must_seal(&self) -> bool {
+        let tasks = || self.running.values().map(|running| &running.task);
+        tasks().map(|task| task.unsealed_cells()).sum::<usize>() >= MAX_UNSEALED_CELLS
+            || tasks().any(|task| task.wants_seal())
+            || self.step_bytes().sum::<usize>() > self.room.bytes.max(self.room.taken + self.room.bytes / 4)
+    }
+
+    /// Spills, if that is needed to leave room for the next commit's cells. All must be sealed.
+    pub(super) fn make_room(&mut self) {
+        if self.step_bytes().sum::<usize>() > self.room.bytes / 4 * 3 {
+            let room = fair_share(self.step_bytes().collect(), self.room.bytes / 2);
+            self.running.values_mut().for_each(|running| running.task.shed(room));
+        }
+        self.room.taken = self.step_bytes().sum();
+    }
+
+    /// Each windowed step of each of the instance's tasks brings an equal part of the cache to its worker.
+    pub(super) fn share_cache(&mut self) {
+        let stages = &self.shared.deployment.topology.stages;
+        let own: usize = self.owned.iter().map(|task| stages[task.stage].steps.len()).sum();
+        self.room.bytes = own * self.shared.room_for_a_step();
+    }
+
+    fn step_bytes(&self) -> impl Iterator<Item = usize> {
+        self.running.values().flat_map(|running| running.task.step_bytes())
+    }
+}
+
+/// The most that each may keep for all to fit in `total`. What the small ones do not need goes to the large ones.
+fn fair_share(mut sizes: Vec<usize>, mut total: usize) -> usize {
+    sizes.sort_unstable();
+    for (at, size) in sizes.iter().enumerate() {
+        let share = total / (sizes.len() - at);
+        if *size > share {
+            return share;
+        }
+        total -= size;
+    }
+    usize::MAX
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_largest_steps_spill() {
+        assert_eq!(fair_share(vec![900, 10, 500, 30], 240), 100);
+        assert_eq!(fair_share(vec![900, 800], 240), 120);
+        assert_eq!(fair_share(vec![10, 30], 240), usize::MAX);
+    }
+}

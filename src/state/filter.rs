@@ -1,0 +1,62 @@
+//! Tells most keys that have no cell on disk from those that have, without reading it.
+
+/// A Bloom filter that keeps each key's bits in one word, so a question costs one read of memory.
+#[derive(Debug, Default)]
+pub struct Filter {
+    words: Box<[u64]>,
+    /// Since it was made. Nothing can be taken out again.
+    pub added: usize,
+}
+
+/// With so many to a word, it is wrong about one new key in fifty.
+const KEYS_TO_A_WORD: usize = 6;
+
+impl Filter {
+    pub fn with_bytes(bytes: usize) -> Filter {
+        Filter { words: vec![0; (bytes / size_of::<u64>()).max(1)].into(), added: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.words)
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.words.len() * KEYS_TO_A_WORD
+    }
+
+    pub fn add(&mut self, hash: u64) {
+        let (word, bits) = self.bits_of(hash);
+        self.words[word] |= bits;
+        self.added += 1;
+    }
+
+    #[inline]
+    pub fn may_have(&self, hash: u64) -> bool {
+        let (word, bits) = self.bits_of(hash);
+        self.words.get(word).is_some_and(|word| word & bits == bits)
+    }
+
+    #[inline]
+    fn bits_of(&self, hash: u64) -> (usize, u64) {
+        let word = ((u128::from(hash) * self.words.len() as u128) >> 64) as usize;
+        (word, (0..4).fold(0, |bits, each| bits | 1 << (hash >> (6 * each) & 63)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_filter_has_all_its_keys_and_few_others() {
+        let mut filter = Filter::with_bytes(8000);
+        let hashes = |seed| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            std::iter::repeat_with(move || random.u64(..)).take(6000)
+        };
+        hashes(1).for_each(|hash| filter.add(hash));
+        assert_eq!(filter.added, filter.capacity());
+        assert!(hashes(1).all(|hash| filter.may_have(hash)));
+        assert!(hashes(2).filter(|hash| filter.may_have(*hash)).count() < 6000 / 50);
+    }
+}
