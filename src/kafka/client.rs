@@ -1,5 +1,6 @@
 //! What all of a pipeline's clients share: their settings, and the words for their errors.
 
+use super::native::waiting_events;
 use crate::config::KafkaSettings;
 use crate::runtime::{LogError, LogResult, Partition};
 use parking_lot::Mutex;
@@ -133,6 +134,7 @@ impl Clients {
             }
             Code::BrokerTransportFailure
             | Code::AllBrokersDown
+            | Code::DestroyBroker
             | Code::Resolve
             | Code::OperationTimedOut
             | Code::TimedOutQueue => {
@@ -183,9 +185,9 @@ pub fn partition_list<'a>(partitions: impl IntoIterator<Item = (Partition<'a>, O
     list
 }
 
-/// Takes a consumer's logs and errors off its queue.
+/// Takes a consumer's logs and errors off its queue. In an outage they come by the hundred each second.
 pub fn attend(consumer: &BaseConsumer<Clients>) {
-    for _ in 0..64 {
+    for _ in 0..waiting_events(consumer) {
         consumer.poll(Duration::ZERO);
     }
 }

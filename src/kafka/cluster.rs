@@ -71,7 +71,8 @@ impl Kafka {
     /// A partition that is new, or is changing hands, has no leader for a moment.
     fn ask_leaders(&self, partitions: &[Partition], wanted: Offset) -> KafkaResult<TopicPartitionList> {
         let asked = partition_list(partitions.iter().map(|&partition| (partition, wanted)));
-        let leaderless = [Code::NotLeaderForPartition, Code::LeaderNotAvailable, Code::OffsetNotAvailable];
+        let leaderless =
+            [Code::NotLeaderForPartition, Code::LeaderNotAvailable, Code::OffsetNotAvailable, Code::DestroyBroker];
         repeat(
             PATIENCE,
             || self.probe.offsets_for_times(asked.clone(), PATIENCE),

@@ -29,6 +29,12 @@ pub fn member_id<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> Vec<u8> {
     }
 }
 
+/// How many logs and errors wait to be polled.
+pub fn waiting_events<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> usize {
+    // SAFETY: the client is alive.
+    unsafe { sys::rd_kafka_outq_len(consumer.client().native_ptr()) as usize }
+}
+
 /// Each topic's id, in no particular order. A cluster that has none gives zeros.
 pub fn topic_ids<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,

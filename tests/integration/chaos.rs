@@ -14,7 +14,6 @@ use crate::harness::feeder::{Chunk, Feeder};
 use crate::harness::{Cluster, Pipeline, setting, trials, with_own_brokers};
 use fleet::{BROKERS, Fault, Fault::*, Fleet};
 use libtest_mimic::Trial;
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 const MAIN_KINDS: [Fault; 8] = [Kill, Freeze, Terminate, Join, Vanish, DeleteState, DamageState, KillBroker];
@@ -51,6 +50,7 @@ fn no_fault_loses_or_doubles_a_result() -> Result<(), Lack> {
         slowest = slowest.max(fleet.until_all_work());
     }
     feeder.stop();
+    let kinds = fleet.inflicted.clone();
     fleet.terminate();
 
     pipeline.kafka = Cluster::connect(&cluster.address, &pipeline.name);
@@ -61,11 +61,10 @@ fn no_fault_loses_or_doubles_a_result() -> Result<(), Lack> {
     let outputs = SESSION_ROLLUP.check(&pipeline, &events);
     assert!(outputs.iter().all(|panes| panes.iter().any(|pane| pane["op"] == "retract")), "nothing was retracted");
 
-    let mut kinds = BTreeMap::new();
-    faults.iter().for_each(|fault| *kinds.entry(fault).or_insert(0) += 1);
     println!(
-        "chaos with seed {seed}: {count} faults in {} s, {kinds:?}; {} records, {} messages, all as in batch; \
+        "chaos with seed {seed}: {} faults in {} s, {kinds:?}; {} records, {} messages, all as in batch; \
          all worked again at most {:.1} s after a storm",
+        kinds.values().sum::<usize>(),
         started.elapsed().as_secs(),
         events.len(),
         outputs.iter().map(Vec::len).sum::<usize>(),

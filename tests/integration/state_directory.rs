@@ -1,9 +1,8 @@
 //! The local copy of the state is another's, out of date, or cannot be written.
 
 use crate::harness::events::{MINUTE_WINDOWS, MINUTES, SESSION_ROLLUP, SESSIONS, generate};
-use crate::harness::{Pipeline, files, trials, with_kafka};
+use crate::harness::{Pipeline, trials, with_kafka};
 use libtest_mimic::Trial;
-use std::path::Path;
 use std::process::Command;
 
 pub fn trials() -> Vec<Trial> {
@@ -53,7 +52,7 @@ fn a_directory_of_another_pipeline_is_rebuilt() {
     pipeline.feed(&events[..2000]);
     pipeline.catch_up();
     pipeline.feed(&events[2000..]);
-    assert!(holds_state(&pipeline.state_dir("other")));
+    assert!(pipeline.has_stored("other"));
     execute_as_other(&["run", "--drain"]);
     MINUTE_WINDOWS.check(&pipeline, &events);
 }
@@ -65,7 +64,7 @@ fn a_directory_that_has_missed_deletions_is_rebuilt() {
         || pipeline.spawn(&mut pipeline.command("other", &["run", "--until-caught-up"])).wait().succeeded();
     pipeline.feed(&events[..2000]);
     pipeline.catch_up();
-    assert!(holds_state(&pipeline.state_dir("first")));
+    assert!(pipeline.has_stored("first"));
     // The windows that the first has stored expire while it is away.
     pipeline.feed(&events[2000..4000]);
     catch_up_as_other();
@@ -80,8 +79,4 @@ fn a_directory_that_has_missed_deletions_is_rebuilt() {
     let log = pipeline.drain().log;
     assert!(log.contains("is out of date, and is rebuilt"), "{log}");
     MINUTE_WINDOWS.check(&pipeline, &events);
-}
-
-fn holds_state(dir: &Path) -> bool {
-    files(dir).iter().any(|file| std::fs::read(file).unwrap().windows(5).any(|bytes| bytes == b"user-"))
 }

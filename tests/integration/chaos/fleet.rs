@@ -3,6 +3,7 @@
 use crate::harness::broker::LocalCluster;
 use crate::harness::spread::{self, Spread};
 use crate::harness::{DEADLINE, Pipeline, Service};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::process::Child;
 use std::time::{Duration, Instant};
@@ -51,12 +52,21 @@ pub struct Fleet<'a> {
     brokers: [Broker; BROKERS],
     /// Since all last worked.
     has_lost_a_broker: bool,
+    pub inflicted: BTreeMap<Fault, usize>,
 }
 
 impl<'a> Fleet<'a> {
     pub fn start(pipeline: &'a Pipeline, cluster: &'a LocalCluster, random: fastrand::Rng) -> Fleet<'a> {
         let (instances, brokers) = (Vec::new(), [const { Broker::Up }; BROKERS]);
-        let mut fleet = Fleet { pipeline, cluster, random, instances, brokers, has_lost_a_broker: false };
+        let mut fleet = Fleet {
+            pipeline,
+            cluster,
+            random,
+            instances,
+            brokers,
+            has_lost_a_broker: false,
+            inflicted: BTreeMap::new(),
+        };
         (0..INSTANCES).for_each(|_| fleet.add());
         fleet
     }
@@ -69,7 +79,7 @@ impl<'a> Fleet<'a> {
     fn launch(&self, number: usize) -> Service {
         let mut command = self.pipeline.command(&name(number), &["run"]);
         command.envs(number.is_multiple_of(2).then(|| ("TIDEPANE_RUNTIME_INSTANCE_ID", name(number))));
-        let service = self.pipeline.spawn(&mut command);
+        let service = self.pipeline.spawn(command.env("TIDEPANE_STATE_CACHE", "64KiB"));
         tell(&format!("{} starts, and logs to {}", name(number), service.log_name()));
         service
     }
@@ -85,6 +95,7 @@ impl<'a> Fleet<'a> {
             Fault::Vanish if present <= FEWEST_AND_MOST.0 => self.inflict(Fault::Join),
             _ => {}
         }
+        *self.inflicted.entry(fault).or_default() += 1;
         match fault {
             Fault::Join => self.add(),
             Fault::KillBroker => {
@@ -114,7 +125,11 @@ impl<'a> Fleet<'a> {
             Vec::from_iter((0..fleet.instances.len()).filter(|&at| matches!(fleet.instances[at], Instance::Running(_))))
         };
         self.until("an instance runs", |fleet| !running(fleet).is_empty());
-        let running = running(self);
+        let mut running = running(self);
+        let has_stored = |&number: &usize| self.pipeline.has_stored(&name(number));
+        if fault == Fault::DamageState && running.iter().any(has_stored) {
+            running.retain(has_stored);
+        }
         let number = self.random.choice(running).unwrap();
         let Instance::Running(mut service) = std::mem::replace(&mut self.instances[number], Instance::Gone) else {
             unreachable!()
@@ -188,6 +203,8 @@ impl<'a> Fleet<'a> {
         }
         if fault == Fault::DamageState && !self.pipeline.damage_store(&name(number), &mut self.random) {
             tell(&format!("{} had stored nothing to damage", name(number)));
+            *self.inflicted.entry(fault).or_default() -= 1;
+            *self.inflicted.entry(Fault::Terminate).or_default() += 1;
         }
         Instance::Down(self.after(0..2000))
     }

@@ -67,6 +67,12 @@ impl Pipeline {
         Service::spawn(command, &log)
     }
 
+    /// Whether the instance's store has the key of a generated event.
+    pub fn has_stored(&self, instance: &str) -> bool {
+        let holds_a_key = |bytes: Vec<u8>| memchr::memmem::find(&bytes, b"user-").is_some();
+        files(&self.state_dir(instance)).iter().any(|file| std::fs::read(file).is_ok_and(holds_a_key))
+    }
+
     /// Flips some bytes in the files of an instance's store, or cuts them short. False if they hold nothing.
     pub fn damage_store(&self, instance: &str, random: &mut fastrand::Rng) -> bool {
         let (cuts, mut is_damaged) = (random.u8(..4) == 0, false);

@@ -19,6 +19,7 @@ steps:
 sinks:
   of_minutes: {from: minute_totals, topic: NAME-of-minutes}
   of_sessions: {from: session_totals, topic: NAME-of-sessions}
+state: {cache: 8MiB}
 ";
 const STEPS: [&str; 4] = ["minutes", "sessions", "minute_totals", "session_totals"];
 const PARTITIONS: usize = 4;
