@@ -4,6 +4,7 @@ mod client;
 mod cluster;
 mod embedded;
 mod group;
+mod journal;
 mod native;
 mod reader;
 mod writer;

@@ -2,6 +2,7 @@
 
 use super::client::{Clients, PATIENCE, Properties, partition_list};
 use super::group::KafkaGroup;
+use super::journal::Journal;
 use crate::runtime::{GroupOffset, LogError, LogResult, Partition, Write, Writer};
 use crossbeam_channel::bounded;
 use parking_lot::Mutex;
@@ -9,7 +10,7 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
-use rdkafka::{ClientContext, Message, Offset};
+use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,6 +27,8 @@ const SENDS_TO_A_POLL: usize = 256;
 /// A writer that makes no progress for this long is given up. By default its transaction has timed out by then.
 const STUCK_AFTER: Duration = Duration::from_secs(15);
 const STUCK: KafkaError = KafkaError::Flush(Code::OperationTimedOut);
+/// A handover takes two rebalances, close together.
+const RESENDS: usize = 3;
 
 pub struct KafkaWriter {
     producer: Arc<BaseProducer<Deliveries>>,
@@ -34,6 +37,7 @@ pub struct KafkaWriter {
     sent: usize,
     /// How many writes of the open transaction are tracked.
     tracked: usize,
+    journal: Journal,
 }
 
 struct Deliveries {
@@ -63,7 +67,14 @@ impl KafkaWriter {
             )),
             refused => refused,
         })?;
-        Ok(KafkaWriter { producer: Arc::new(producer), group, is_open: false, sent: 0, tracked: 0 })
+        Ok(KafkaWriter {
+            producer: Arc::new(producer),
+            group,
+            is_open: false,
+            sent: 0,
+            tracked: 0,
+            journal: Journal::default(),
+        })
     }
 
     /// A failed delivery is the cause of whatever fails after it.
@@ -79,9 +90,8 @@ impl KafkaWriter {
     /// It runs on a thread that can be left behind, since after an outage librdkafka may never return from it.
     fn until_known(
         &self,
-        doing: &str,
         call: impl Fn(&BaseProducer<Deliveries>) -> KafkaResult<()> + Send + 'static,
-    ) -> LogResult<()> {
+    ) -> KafkaResult<()> {
         let (producer, deadline, (report, outcome)) = (self.producer.clone(), Instant::now() + STUCK_AFTER, bounded(1));
         std::thread::spawn(move || {
             while Instant::now() < deadline {
@@ -93,7 +103,37 @@ impl KafkaWriter {
                 }
             }
         });
-        outcome.recv_deadline(deadline).unwrap_or(Err(STUCK)).map_err(|error| self.explain(doing, &error))
+        outcome.recv_deadline(deadline).unwrap_or(Err(STUCK))
+    }
+
+    /// The broker refuses offsets if the group has rebalanced since the proof was taken, even for partitions that stay.
+    /// That dooms the transaction, but its tasks need not lose their state: it is aborted and sent again.
+    fn send_offsets(&mut self, offsets: &TopicPartitionList) -> LogResult<()> {
+        let mut resends = 0;
+        loop {
+            // First, since librdkafka loses count of its sequence numbers if a refusal purges messages.
+            drain(&self.producer)?;
+            let (offsets, proof) = (offsets.clone(), self.group.proof_of_ownership()?);
+            match self.until_known(move |producer| producer.send_offsets_to_transaction(&offsets, &proof, PATIENCE)) {
+                Err(KafkaError::Transaction(error))
+                    if error.code() == Code::IllegalGeneration && self.journal.is_whole() && resends < RESENDS =>
+                {
+                    tracing::debug!("a rebalance has spoilt a transaction, which is sent again");
+                    resends += 1;
+                    self.resend()?;
+                }
+                outcome => return outcome.map_err(|error| self.explain("commit offsets", &error)),
+            }
+        }
+    }
+
+    fn resend(&mut self) -> LogResult<()> {
+        let aborted = self.until_known(|producer| producer.abort_transaction(PATIENCE));
+        aborted.map_err(|error| self.explain("abort a transaction", &error))?;
+        self.producer.context().offsets.lock().clear();
+        (self.is_open, self.tracked) = (false, 0);
+        let journal = std::mem::take(&mut self.journal);
+        journal.replay(|write| self.send(write))
     }
 }
 
@@ -103,6 +143,7 @@ impl Writer for KafkaWriter {
             self.producer.begin_transaction().map_err(|error| self.explain("begin a transaction", &error))?;
         }
         self.tracked += usize::from(write.tracked);
+        self.journal.push(write);
         self.sent += 1;
         if self.sent.is_multiple_of(SENDS_TO_A_POLL) {
             self.producer.poll(Duration::ZERO);
@@ -118,12 +159,10 @@ impl Writer for KafkaWriter {
             .iter_mut()
             .zip(offsets)
             .for_each(|(element, (_, committed))| element.set_metadata(&committed.note));
-        let proof = self.group.proof_of_ownership()?;
-        self.until_known("commit offsets", move |producer| {
-            producer.send_offsets_to_transaction(&list, &proof, PATIENCE)
-        })?;
-        drain(&self.producer)?;
-        self.until_known("commit a transaction", |producer| producer.commit_transaction(PATIENCE))?;
+        self.send_offsets(&list)?;
+        let committed = self.until_known(|producer| producer.commit_transaction(PATIENCE));
+        committed.map_err(|error| self.explain("commit a transaction", &error))?;
+        self.journal.clear();
 
         let delivered = std::mem::take(&mut *self.producer.context().offsets.lock());
         let tracked = std::mem::take(&mut self.tracked);

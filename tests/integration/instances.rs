@@ -54,7 +54,8 @@ fn a_second_instance_joins_and_leaves() {
         second.terminate();
         feeder.feed_until_settled(&mut first, 2000, 1);
     }
-    first.terminate();
+    let log = first.terminate().log;
+    assert!(!log.contains("generation id is not valid"), "a rebalance took tasks back that stayed: {log}");
     pipeline.drain();
     SESSION_ROLLUP.check(&pipeline, &events);
 }

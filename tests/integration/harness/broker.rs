@@ -20,7 +20,7 @@ use testcontainers::{Container, GenericImage, ImageExt, TestcontainersError};
 const VERSION: &str = "4.4.0";
 /// A broker that lives for minutes would spend most of its processor time on compiling, verifying and logging.
 const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m -XX:-UsePerfData \
-    -XX:-BytecodeVerificationRemote -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
+    -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
     -Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info";
 /// So that a test need not wait 15 s for a compaction.
 const CLEANER_PAUSE: &str = "500";

@@ -25,7 +25,7 @@ sinks:
 ";
 const PARTITIONS: usize = 6;
 /// Each key is in one partition of the source, and there are enough to reach every partition of the shuffle.
-const KEYS: usize = 60;
+const KEYS: usize = 36;
 
 pub fn trials() -> Vec<Trial> {
     trials![with_kafka: seconds_until_results_flow_again]
