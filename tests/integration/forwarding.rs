@@ -1,15 +1,17 @@
-//! Any instance answers for all of them.
+//! Instances learn of each other from their notes, so that any of them answers for all.
 
 use crate::harness::events::{Event, Fixed, MINUTE, MINUTE_WINDOWS, MINUTES, START, generate};
 use crate::harness::panes::{Table, assert_same, millis};
-use crate::harness::{Pipeline, Service, trials, until, with_kafka};
+use crate::harness::{DEADLINE, Pipeline, Service, trials, until, with_kafka};
 use libtest_mimic::Trial;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::{ClientConfig, TopicPartitionList};
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_kafka: three_instances_answer_alike_while_they_come_and_go]
+    trials![with_kafka: three_instances_answer_alike_while_they_come_and_go, a_newer_note_is_refused]
 }
 
 fn ask(service: &mut Service, route: &str) -> Value {
@@ -56,7 +58,8 @@ fn three_instances_answer_alike_while_they_come_and_go() {
     events.extend([0, 1, 2, 3, 5].map(|partition| Event::new(partition, "user-0", START + 9 * MINUTE, 1)));
     let expected = Fixed { lateness: 60 * MINUTE, ..MINUTE_WINDOWS }.calculate(&events).0;
     pipeline.feed(&events);
-    let mut services = Vec::from(["first", "second", "third"].map(|instance| pipeline.start_instance(instance)));
+    let names = ["first", "second", "third"];
+    let mut services = Vec::from(names.map(|instance| pipeline.start_instance(instance)));
     until("all agree on three owners", || {
         let [first, second, third] = [0, 1, 2].map(|at| addresses(&mut services[at]));
         let owners = BTreeSet::from_iter(first.iter().map(String::as_str));
@@ -80,13 +83,29 @@ fn three_instances_answer_alike_while_they_come_and_go() {
     });
 
     // No input comes, yet the others must learn its new port, and then who has its tasks.
-    services.pop().unwrap().kill();
+    let runs_the_step = |service: &mut Service| ask(service, "/v1/status")["steps"][0]["open_windows"] != 0;
+    let victim = services.iter_mut().position(runs_the_step).unwrap();
+    services.remove(victim).kill();
     let (status, problem) = services[0].get("/v1/steps/minutes/windows");
     assert!(status == 503 && problem.contains("last ran on the instance"), "{problem}");
-    services.push(pipeline.start_instance("third"));
+    services.push(pipeline.start_instance(names[victim]));
     let mut table = Table::new();
     let cursor = read_page(&mut services[0], "", &mut table);
     let cursor = read_page(&mut services[2], &cursor.unwrap(), &mut table);
     services.pop().unwrap().terminate();
     assert_same(&list(&mut services, cursor, table), &expected);
+}
+
+fn a_newer_note_is_refused() {
+    let pipeline = Pipeline::new(1, MINUTES);
+    pipeline.catch_up();
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", &pipeline.kafka.brokers).set("group.id", &pipeline.name);
+    let (consumer, mut partitions): (BaseConsumer, _) = (config.create().unwrap(), TopicPartitionList::new());
+    partitions.add_partition(&pipeline.input, 0);
+    let offsets = consumer.committed_offsets(partitions, DEADLINE).unwrap();
+    let newer = offsets.elements()[0].metadata().replace(r#""version":1"#, r#""version":2"#);
+    offsets.elements()[0].set_metadata(newer);
+    consumer.commit(&offsets, CommitMode::Sync).unwrap();
+    pipeline.execute(&["run"]).failed(1, &["the note", "has version 2", "Use a newer one"]);
 }

@@ -39,6 +39,8 @@ fn an_error_in_a_variable_names_it() {
         ("TIDEPANE_RUNTIME_COMMIT_INTERVAL", "6s", "from `1ms` to `5s`"),
         ("TIDEPANE_RUNTIME_INSTANCE_ID", "a b", "cannot hold ' '"),
         ("TIDEPANE_HTTP_LISTEN", ":8080", "not a host and a port"),
+        ("TIDEPANE_HTTP_ADVERTISE", "0.0.0.0:8080", "not an address to connect to"),
+        ("TIDEPANE_RUNTIME_SHUFFLE_BACKLOG", "lots", "not a size"),
         ("TIDEPANE_KAFKA_BROKERS", "9092", "not a list of brokers"),
         ("TIDEPANE_KAFKA_BROKER", "a:1", "did you mean TIDEPANE_KAFKA_BROKERS?"),
         ("TIDEPANE_KAFKA_BOOTSTRAP_SERVERS", "a:1", "did you mean TIDEPANE_KAFKA_BROKERS?"),
