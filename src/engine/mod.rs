@@ -26,4 +26,4 @@ mod windows;
 pub use output::{DeadLetter, Destination, Halt, Limits, Messages, Outgoing, Output};
 pub use query::{Answer, KeyFilter, Position, Query, Search};
 pub use tally::{Counts, Part, Tally};
-pub use task::{StepReport, Task, TaskOptions};
+pub use task::{Loading, StepReport, Task, TaskOptions};

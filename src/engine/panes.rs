@@ -5,8 +5,11 @@ use super::result::Evaluator;
 use crate::aggregate::Sample;
 use crate::model::{Key, Mode, PaneInfo, Rejection, Time, Timing, Value, Weight, Window};
 use crate::plan::{Emission, Windowing};
-use crate::state::{Address, Cache, Cell, Journal, Place, Standing, Survey};
+use crate::state::{Address, Cache, Cell, Journal, Place, Standing, Stored, Survey};
 use crate::trigger::Moment;
+
+/// See [`Journal::read_back`].
+const SEEK_COST: usize = 4096;
 
 /// Panes and retractions on their way to the next steps.
 #[derive(Debug, Default)]
@@ -52,6 +55,16 @@ impl<'a> Panes<'a> {
         'a: 'k,
     {
         Address { step: self.step, place, key }
+    }
+
+    /// Gives the stored cells whose addresses start with `prefix`.
+    pub fn read_back(&mut self, prefix: Vec<u8>, mut take: impl FnMut(Stored)) {
+        let mut cost = SEEK_COST;
+        self.cache.gather(&[prefix], self.windowing, &mut |_, stored| {
+            cost += stored.bytes();
+            take(stored);
+        });
+        self.journal.read_back += cost;
     }
 
     /// Stops the step's work until the next seal.

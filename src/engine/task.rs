@@ -4,6 +4,8 @@ mod cache;
 mod durable;
 mod firing;
 
+pub use durable::Loading;
+
 use super::Output;
 use super::flow::{Downstream, Route, Target};
 use super::group::Grouper;

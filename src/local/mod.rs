@@ -5,7 +5,7 @@
 
 pub mod listing;
 
-use crate::engine::{Destination, Halt, Limits, Messages, Output, Task, TaskOptions};
+use crate::engine::{Destination, Halt, Limits, Loading, Messages, Output, Task, TaskOptions};
 use crate::model::bytes::Damaged;
 use crate::model::{Record, Time};
 use crate::plan::{TaskId, Topology};
@@ -76,9 +76,8 @@ impl LocalPipeline {
     pub fn restart(&mut self, deliver: &mut Deliver) -> Result<(), LocalError> {
         for Member { task, committed, .. } in &mut self.members {
             task.seal(&mut self.output)?.apply_to(committed);
-            let stored = Arc::new(committed.clone());
-            let restored =
-                Task::restore(self.topology.clone(), task.id(), self.options, stored, usize::MAX, self.clock)?;
+            let stored = Loading::whole(Arc::new(committed.clone()));
+            let restored = Task::restore(self.topology.clone(), task.id(), self.options, stored, self.clock)?;
             *task = restored.ok_or(Damaged("a seal left no checkpoint"))?;
         }
         self.run_all(deliver)?;

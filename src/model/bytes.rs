@@ -120,6 +120,14 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn unsigned(&mut self) -> Result<u64, Damaged> {
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok(u64::from(*byte));
+        }
+        self.long_unsigned()
+    }
+
+    fn long_unsigned(&mut self) -> Result<u64, Damaged> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;

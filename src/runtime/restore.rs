@@ -5,7 +5,7 @@ use super::mailbox::{NoMail, Receiver, Sender, unbounded};
 use super::note::Note;
 use super::service::{Shared, Thread};
 use super::{Cursor, GroupOffset, OpenTransactions, Progress, Seek, ServiceError};
-use crate::engine::{Task, TaskOptions};
+use crate::engine::{Loading, Task, TaskOptions};
 use crate::model::{Millis, Time};
 use crate::plan::TaskId;
 use crate::state::{Changes, SharedEntries};
@@ -222,7 +222,11 @@ impl Restorer {
         committed.write().stamp.as_of = now;
         let entries = Arc::new(Working::new(committed));
         let (stored, room): (SharedEntries, _) = (entries.clone(), self.shared.room_for_a_step() / 4 * 3);
-        let restored = Task::restore(topology.clone(), id, TaskOptions::default(), stored.clone(), room, now);
+        let loading = Loading { entries: stored.clone(), room, is_wanted: &|| !self.is_cancelled() };
+        let restored = Task::restore(topology.clone(), id, TaskOptions::default(), loading, now);
+        if self.is_cancelled() {
+            return Ok(());
+        }
         let restored = restored.map_err(|damaged| self.shared.unreadable(id, damaged))?;
 
         let note = bounds.group_offset.as_ref().map_or(Ok(None), |committed| Note::read(committed, deployment))?;

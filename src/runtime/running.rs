@@ -78,7 +78,7 @@ impl Running {
         if task.is_busy() || output.halt.is_some() || task.offset() >= *target || self.strain.held.is_some() {
             return Ok(task.is_busy());
         }
-        let (mut bytes, mut outcome) = (0, Ok(()));
+        let (mut bytes, mut outcome, ends_at) = (0, Ok(()), task.read_back() + BYTES_TO_A_TURN);
         let progress = self.cursor.read(&mut |record| {
             if record.offset >= *target {
                 task.skip_to(*target);
@@ -86,7 +86,8 @@ impl Running {
             }
             outcome = task.read(record, output);
             bytes += BYTES_TO_A_RECORD + record.value.map_or(0, <[u8]>::len);
-            let goes_on = bytes < BYTES_TO_A_TURN && !task.is_busy() && outcome.is_ok() && output.halt.is_none();
+            let goes_on =
+                bytes + task.read_back() < ends_at && !task.is_busy() && outcome.is_ok() && output.halt.is_none();
             if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         if let Some(catch_up) = shared.catch_up.as_ref().filter(|_| bytes > 0) {

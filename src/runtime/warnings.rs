@@ -5,12 +5,16 @@ use crate::model::{Millis, Reason};
 use crate::plan::{StepId, Topology};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Each kind of warning is logged at most this often.
 const QUIET: Millis = 10_000;
 
 #[derive(Default)]
-pub struct Warnings(Mutex<BTreeMap<Subject, Kind>>);
+pub struct Warnings {
+    kinds: Mutex<BTreeMap<Subject, Kind>>,
+    has_spilled: AtomicBool,
+}
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Subject {
@@ -39,6 +43,14 @@ impl Warnings {
         }
     }
 
+    pub fn spilling(&self) {
+        if !self.has_spilled.swap(true, Ordering::Relaxed) {
+            tracing::info!(
+                "the state has outgrown `state.cache`, so part of it is now read from disk, which is slower"
+            );
+        }
+    }
+
     pub fn waiting(&self, cause: &str, uptime: Millis) {
         if self.admit(Subject::Waiting, uptime).is_some() {
             tracing::warn!("{cause}");
@@ -47,7 +59,7 @@ impl Warnings {
 
     /// If this one is to be logged, how many of its kind were not since the last.
     fn admit(&self, subject: Subject, uptime: Millis) -> Option<u64> {
-        let mut kinds = self.0.lock();
+        let mut kinds = self.kinds.lock();
         let kind = kinds.entry(subject).or_default();
         if uptime < kind.quiet_until {
             kind.unlogged += 1;

@@ -107,7 +107,7 @@ impl Worker {
             running: BTreeMap::new(),
             restore: None,
             copies: BTreeMap::new(),
-            room: cache::Room::default(),
+            room: cache::Room::new(),
             reader: shared.log.reader()?,
             output: Output::new(&shared.board.plan, shared.deployment.limits.clone()),
             transaction: Transaction::new(&shared, number),
@@ -164,7 +164,9 @@ impl Worker {
         }
         let seal_at = self.seal_at();
         if seal_at <= now {
-            self.seal()?;
+            let (cells, sealed) = (self.unsealed_cells(), self.seal());
+            self.room.learn(cells, self.shared.board.clock.uptime() - now);
+            sealed?;
             self.make_room();
         } else if !has_more {
             let wake_at = seal_at.min(self.reviewed_at + REVIEW_EVERY);

@@ -177,7 +177,7 @@ impl Cell {
             rows: reader.signed()?,
             next_index: reader.unsigned()?,
             trigger: windowing.trigger.read(reader)?,
-            accumulators: windowing.aggregators.iter().map(|each| each.read(reader)).collect::<Result<_, _>>()?,
+            accumulators: read_accumulators(reader, windowing)?,
             standing: (0..reader.unsigned()?).map(|_| read_standing(reader)).collect::<Result<_, _>>()?,
             touched: false,
             dirty: false,
@@ -197,6 +197,15 @@ impl Cell {
         let bag = self.accumulators.get_mut(aggregate).and_then(Accumulator::bag_mut);
         bag.ok_or(Damaged("an element belongs to no bag"))?.restore(element, Reader(count).unsigned()?)
     }
+}
+
+fn read_accumulators(reader: &mut Reader, windowing: &Windowing) -> Result<Box<[Accumulator]>, Damaged> {
+    // Collecting results would allocate twice.
+    let mut accumulators = Vec::with_capacity(windowing.aggregators.len());
+    for aggregator in &windowing.aggregators {
+        accumulators.push(aggregator.read(reader)?);
+    }
+    Ok(accumulators.into())
 }
 
 fn write_window(window: Window, out: &mut Vec<u8>) {

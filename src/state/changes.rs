@@ -62,12 +62,14 @@ pub struct Journal {
     pub changes: Changes,
     /// How many there have been since the task was made.
     pub seals: u32,
+    /// What reading spilled cells back one at a time has cost, as bytes of input that take as long.
+    pub read_back: usize,
     pub(super) scratch: Vec<u8>,
 }
 
 impl Journal {
     pub fn new(durable: bool) -> Journal {
-        Journal { durable, dirty: 0, changes: Changes::default(), seals: 0, scratch: Vec::new() }
+        Journal { durable, dirty: 0, changes: Changes::default(), seals: 0, read_back: 0, scratch: Vec::new() }
     }
 
     /// Sets a dirty flag, and says whether its owner must now be listed for the next seal.

@@ -34,6 +34,13 @@ impl Stored {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        match self {
+            Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } => cell.bytes(),
+            Stored::ExpiredSession { .. } => 0,
+        }
+    }
+
     pub(super) fn charge(&self, budget: &mut usize) {
         match self {
             Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } => cell.charge(budget),

@@ -27,7 +27,7 @@ impl SessionWindows {
 
     fn read_back(&mut self, key: &[u8], panes: &mut Panes) -> Option<usize> {
         let (mut keyed, mut cells) = (KeySessions::default(), 0);
-        panes.cache.gather(&[Address::of_sessions(panes.step, key)], panes.windowing, &mut |_, stored| {
+        panes.read_back(Address::of_sessions(panes.step, key), |stored| {
             cells += 1;
             keyed.take_back(stored);
         });
@@ -42,20 +42,19 @@ impl SessionWindows {
         let index =
             self.keys.get_index_of(&key).unwrap_or_else(|| self.insert(key.clone(), KeySessions::default(), panes));
         let keyed = &mut self.keys[index];
-        let bytes = match &stored {
+        match &stored {
             Stored::Session { anchor, window, cell } => {
                 if keyed.overlapping(*window).next().is_some() || !(window.start..window.end).contains(anchor) {
                     return Err(Damaged("a session's bounds are impossible"));
                 }
-                cell.bytes()
             }
-            Stored::ExpiredSession { .. } => 0,
+            Stored::ExpiredSession { .. } => {}
             Stored::Window(..) | Stored::Slice(..) => return Err(Damaged("a session step has a cell of another kind")),
-        };
+        }
+        keyed.grow(stored.bytes(), panes.cache);
         if let Some(session) = keyed.take_back(stored) {
             self.indexes.enter(key.as_bytes(), session);
         }
-        keyed.grow(bytes, panes.cache);
         self.set_timer(index, panes);
         Ok(())
     }

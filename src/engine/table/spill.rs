@@ -81,7 +81,7 @@ impl TableMut<'_> {
             return index;
         }
         let (address, mut found) = (panes.address(self.place, key).to_bytes(), None);
-        panes.cache.gather(&[address], panes.windowing, &mut |_, stored| found = stored.into_cell());
+        panes.read_back(address, |stored| found = stored.into_cell());
         Some(self.take_back(Key::new(key), found?, panes.cache))
     }
 

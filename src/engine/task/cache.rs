@@ -39,6 +39,12 @@ impl Task {
         }
     }
 
+    /// Grows with the time that it spends on spilled cells, by as many bytes of input as take that long.
+    #[inline]
+    pub fn read_back(&self) -> usize {
+        self.journal.read_back
+    }
+
     /// Whether it is busy, and can do nothing until it has been sealed.
     pub fn wants_seal(&self) -> bool {
         self.all_windows().any(|windows| windows.cache.wants_seal)

@@ -12,6 +12,21 @@ use crate::watermark::PartitionWatermark;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+/// Where a task is restored from, and how.
+pub struct Loading<'a> {
+    pub entries: SharedEntries,
+    /// The most bytes that each step keeps in memory.
+    pub room: usize,
+    /// Asked now and then. If not, the restore fails.
+    pub is_wanted: &'a dyn Fn() -> bool,
+}
+
+impl Loading<'_> {
+    pub fn whole(entries: SharedEntries) -> Loading<'static> {
+        Loading { entries, room: usize::MAX, is_wanted: &|| true }
+    }
+}
+
 impl Task {
     /// Whether a seal would have anything new to say.
     pub fn has_changed(&self) -> bool {
@@ -56,14 +71,12 @@ impl Task {
 
     /// The task as it was at its last seal, or none if it has had none. It is busy, since it may have been then.
     ///
-    /// Its clock stands where it did until the driver sets it, and the time until `now` does not count as silence. Each
-    /// of its steps keeps no more than `room` bytes in memory.
+    /// Its clock stands where it did until the driver sets it, and the time until `now` does not count as silence.
     pub fn restore(
         topology: Arc<Topology>,
         id: TaskId,
         options: TaskOptions,
-        entries: SharedEntries,
-        room: usize,
+        Loading { entries, room, is_wanted }: Loading,
         now: Time,
     ) -> Result<Option<Task>, Damaged> {
         let Some(checkpoint) = Checkpoint::find(&*entries)? else { return Ok(None) };
@@ -89,6 +102,7 @@ impl Task {
             let mut session_key = None;
             scan_cells(&*entries, Address::first(name), plan.windowing(step), &mut |key, stored| {
                 if session_key.as_ref() != Some(&key) && windows.bytes() > room {
+                    is_wanted().then_some(()).ok_or(Damaged("the restore was given up"))?;
                     windows.shed(room / 3 * 2, Surroundings { plan, clock, journal });
                 }
                 session_key = matches!(stored.place(), Place::Session(_) | Place::ExpiredSession).then(|| key.clone());
@@ -118,7 +132,8 @@ mod tests {
             let changes = task.seal(output).unwrap();
             let entries: BTreeMap<_, _> =
                 changes.iter().filter_map(|(key, value)| Some((key.to_vec(), value?.to_vec()))).collect();
-            task = Task::restore(topology.clone(), id, options, Arc::new(entries), usize::MAX, now).unwrap().unwrap();
+            task =
+                Task::restore(topology.clone(), id, options, Loading::whole(Arc::new(entries)), now).unwrap().unwrap();
             task.work(output);
             task.excuse_silence(1);
         }

@@ -2,7 +2,7 @@
 
 use super::FIRST_CLOCK;
 use super::outcome::Outcome;
-use crate::engine::{Destination, Limits, Output, Task, TaskOptions};
+use crate::engine::{Destination, Limits, Loading, Output, Task, TaskOptions};
 use crate::model::bytes::Damaged;
 use crate::model::{Record, Time};
 use crate::plan::{TaskId, Topology};
@@ -148,7 +148,8 @@ impl Cluster {
 
     fn restore_paused(&mut self, task: usize) -> Result<(), Damaged> {
         let (topology, id) = (self.topology.clone(), self.tasks[task].id());
-        let restored = Task::restore(topology, id, self.options, self.stored[task].clone(), self.room, self.clock)?;
+        let loading = Loading { room: self.room, ..Loading::whole(self.stored[task].clone()) };
+        let restored = Task::restore(topology, id, self.options, loading, self.clock)?;
         self.tasks[task] = restored.ok_or(Damaged("there is no checkpoint"))?;
         self.tasks[task].work(&mut self.output);
         Ok(())

@@ -1,24 +1,41 @@
 //! A worker's part of `state.cache`: when its cells force a seal, and how many it spills afterwards.
 
 use super::Worker;
+use crate::model::Millis;
 
 /// So many changed cells force a commit, so that each transaction stays short.
 const MAX_UNSEALED_CELLS: usize = 200_000;
+const LEAST_UNSEALED_CELLS: usize = 1000;
+/// A seal reads spilled cells while the transaction is open. On a slow disk it must take fewer, or it never commits.
+const SLOW_SEAL: Millis = 2000;
 
-#[derive(Default)]
 pub struct Room {
     /// For the cells of all its tasks.
     bytes: usize,
     /// What they took after the last seal.
     taken: usize,
+    /// How many changed cells force a seal.
+    unsealed_cells: usize,
+}
+
+impl Room {
+    pub fn new() -> Room {
+        Room { bytes: 0, taken: 0, unsealed_cells: MAX_UNSEALED_CELLS }
+    }
+
+    /// Takes note of how long a seal of so many cells took.
+    pub fn learn(&mut self, cells: usize, took: Millis) {
+        let affordable = cells * SLOW_SEAL as usize / took.max(1) as usize;
+        let wanted = if took > SLOW_SEAL { affordable } else { affordable.min(2 * cells).max(self.unsealed_cells) };
+        self.unsealed_cells = wanted.clamp(LEAST_UNSEALED_CELLS, MAX_UNSEALED_CELLS);
+    }
 }
 
 impl Worker {
     /// Whether its tasks must not go on before a seal. Cells that cannot be spilled force none, or nothing would move.
     pub(super) fn must_seal(&self) -> bool {
-        let tasks = || self.running.values().map(|running| &running.task);
-        tasks().map(|task| task.unsealed_cells()).sum::<usize>() >= MAX_UNSEALED_CELLS
-            || tasks().any(|task| task.wants_seal())
+        self.unsealed_cells() >= self.room.unsealed_cells
+            || self.running.values().any(|running| running.task.wants_seal())
             || self.step_bytes().sum::<usize>() > self.room.bytes.max(self.room.taken + self.room.bytes / 4)
     }
 
@@ -36,6 +53,10 @@ impl Worker {
         let stages = &self.shared.deployment.topology.stages;
         let own: usize = self.owned.iter().map(|task| stages[task.stage].steps.len()).sum();
         self.room.bytes = own * self.shared.room_for_a_step();
+    }
+
+    pub(super) fn unsealed_cells(&self) -> usize {
+        self.running.values().map(|running| running.task.unsealed_cells()).sum()
     }
 
     fn step_bytes(&self) -> impl Iterator<Item = usize> {
@@ -59,6 +80,16 @@ fn fair_share(mut sizes: Vec<usize>, mut total: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_slow_seal_makes_the_next_ones_smaller_until_they_are_quick() {
+        let mut room = Room::new();
+        let limits = [(200_000, 20_000), (20_000, 2000), (10, 1), (20_000, 1600), (25_000, 10)].map(|(cells, took)| {
+            room.learn(cells, took);
+            room.unsealed_cells
+        });
+        assert_eq!(limits, [20_000, 20_000, 20_000, 25_000, 50_000]);
+    }
 
     #[test]
     fn only_the_largest_steps_spill() {

@@ -23,6 +23,9 @@ impl Worker {
         for (task, running_status) in statuses {
             let (Some(status), Some(running)) = (view.tasks.get_mut(&task), running.get_mut(&task)) else { continue };
             running.strain.pressed = running_status.steps.iter().any(|step| step.spilled > 0);
+            if running.strain.pressed {
+                shared.warnings.spilling();
+            }
             if !self.transaction.is_committing() && !running.has_news() && !running.task.is_busy() {
                 status.done_to = Some(running_status.offset);
                 status.finished |= running.finishing;
