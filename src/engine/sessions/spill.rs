@@ -43,7 +43,7 @@ impl SessionWindows {
             self.keys.get_index_of(&key).unwrap_or_else(|| self.insert(key.clone(), KeySessions::default(), panes));
         let keyed = &mut self.keys[index];
         match &stored {
-            Stored::Session { anchor, window, cell } => {
+            Stored::Session { anchor, window, .. } => {
                 if keyed.overlapping(*window).next().is_some() || !(window.start..window.end).contains(anchor) {
                     return Err(Damaged("a session's bounds are impossible"));
                 }
