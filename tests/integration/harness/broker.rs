@@ -4,12 +4,11 @@
 //! 2. the `apache/kafka` image, if a Docker engine on this machine answers;
 //! 3. Kafka's own jars, if Java and Maven are installed.
 //!
-//! `KAFKA_VERSION` picks the release of the last two.
+//! `KAFKA_VERSION` picks the release of the last two. The library's test of its log's contract includes this file too.
 
-use super::files;
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
@@ -122,7 +121,7 @@ fn start_image(port: u16) -> Result<Container<GenericImage>, TestcontainersError
 /// Brokers run from Kafka's jars, until this is dropped.
 pub struct LocalCluster {
     pub address: String,
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     script: Child,
 }
 
@@ -146,35 +145,18 @@ impl LocalCluster {
         let addresses: Vec<_> = (0..brokers).map(|broker| format!("127.0.0.1:{}", port + 2 * broker)).collect();
         Ok(LocalCluster { address: addresses.join(","), dir, script })
     }
-
-    pub fn kill(&self, broker: usize) {
-        assert!(script("stop").arg(&self.dir).arg(broker.to_string()).status().unwrap().success());
-    }
-
-    /// The child ends once the broker is up.
-    pub fn revive(&self, broker: usize) -> Child {
-        script("up").arg(&self.dir).arg(broker.to_string()).spawn().unwrap()
-    }
-
-    /// What the topic's records take on the first broker's disk.
-    pub fn bytes(&self, topic: &str) -> u64 {
-        let is_records = |path: &Path| {
-            let partition = path.parent().and_then(|dir| dir.file_name()?.to_str()?.rsplit_once('-'));
-            partition.is_some_and(|(name, _)| name == topic) && path.extension().is_some_and(|it| it == "log")
-        };
-        let segments = files(&self.dir.join("0/data")).into_iter().filter(|path| is_records(path));
-        segments.filter_map(|path| Some(path.metadata().ok()?.len())).sum()
-    }
 }
 
 impl Drop for LocalCluster {
     fn drop(&mut self) {
         // Waiting closes its standard input.
         let _ = self.script.wait();
+        // The script deletes it, unless that was killed.
+        let _ = std::fs::remove_dir_all(&self.dir);
     }
 }
 
-fn script(verb: &str) -> Command {
+pub(super) fn script(verb: &str) -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kafka/kafka"));
     command.arg(verb).env("KAFKA_VERSION", version());
     command.env("KAFKA_JVM_OPTIONS", std::env::var("KAFKA_JVM_OPTIONS").unwrap_or(QUICK_JVM.into()));

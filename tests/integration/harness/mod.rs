@@ -5,6 +5,7 @@ mod cluster;
 pub mod events;
 pub mod feeder;
 pub mod kills;
+mod meddling;
 pub mod panes;
 mod pipeline;
 mod raw;
