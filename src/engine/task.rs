@@ -153,6 +153,13 @@ impl Task {
     /// Sets the clock, and fires the triggers whose deadlines it has reached.
     pub fn set_clock(&mut self, clock: Time, output: &mut Output) {
         debug_assert!(!self.busy);
+        if let Input::Source(source) = &mut self.input {
+            // A clock that is set back must not undo silence, or no partition could be idle until it had caught up.
+            let before = if self.restored_at == Time::START { self.clock } else { self.restored_at };
+            if clock < before {
+                source.silent_since = source.silent_since - before.since(clock);
+            }
+        }
         (self.clock, self.restored_at) = (clock, Time::START);
         if self.next_deadline() <= clock {
             (self.deadlines_due, self.changed) = (true, true);
