@@ -119,7 +119,8 @@ impl Committer {
 
     fn commit(&mut self, tasks: Vec<Sealed>, tally: &Tally, writer: &mut dyn Writer) -> LogResult<()> {
         let Shared { board, deployment, .. } = &*self.shared;
-        let started = board.clock.uptime();
+        // Not once the commit has landed: a process can stand still in between, while another takes its tasks on.
+        let (started, as_of) = (board.clock.uptime(), board.clock.now());
         for Sealed { task, changes, .. } in &tasks {
             let partition = deployment.changelog(*task);
             for (key, value) in changes.changes.iter() {
@@ -142,7 +143,7 @@ impl Committer {
             let run = changes.run().clone();
             let mut copy = committed.write();
             copy.push(run);
-            copy.stamp = Stamp { offset: checkpoint + 1, as_of: board.clock.now() };
+            copy.stamp = Stamp { offset: checkpoint + 1, as_of };
             drop(copy);
             self.saver.watch(task, committed);
         }

@@ -81,6 +81,8 @@ struct Restorer {
 struct Bounds {
     group_offset: Option<GroupOffset>,
     changelog_end: i64,
+    /// From before that was asked for, since the answer can be old by the time that it is used.
+    asked_at: Time,
     input_start: i64,
     input_end: i64,
 }
@@ -115,6 +117,7 @@ impl Restorer {
             (deployment.inputs(&tasks), Vec::from_iter(tasks.iter().map(|&task| deployment.changelog(task))));
         // In this order: once the last owner's transaction has ended, all that it wrote lies before the changelog's end.
         let group_offsets = log.group_offsets(&inputs, OpenTransactions::Await)?;
+        let asked_at = shared.board.clock.now();
         let changelog_ends = log.offsets(&changelogs, Seek::End)?;
         let changelog_starts = log.offsets(&changelogs, Seek::Start)?;
         let (starts, ends) = (log.offsets(&inputs, Seek::Start)?, log.offsets(&inputs, Seek::End)?);
@@ -125,10 +128,11 @@ impl Restorer {
             let bounds = Bounds {
                 group_offset,
                 changelog_end: changelog_ends[at],
+                asked_at,
                 input_start: starts[at],
                 input_end: ends[at],
             };
-            let from = self.usable_offset(task, bounds.changelog_end)?;
+            let from = self.usable_offset(task, &bounds)?;
             if from < changelog_starts[at] {
                 return Err(self.lost_state(task));
             }
@@ -165,7 +169,8 @@ impl Restorer {
     }
 
     /// Where the local copy goes on from, after wiping one that the changelog cannot bring up to date.
-    fn usable_offset(&self, task: TaskId, changelog_end: i64) -> Result<i64, ServiceError> {
+    fn usable_offset(&self, task: TaskId, bounds: &Bounds) -> Result<i64, ServiceError> {
+        let Bounds { changelog_end, asked_at, .. } = *bounds;
         let (mut committed, now) = (self.tasks[&task].write(), self.shared.board.clock.now());
         let is_intact = committed.open()?;
         // One offset past the copy is only its own transaction's marker.
@@ -179,7 +184,7 @@ impl Restorer {
             );
             committed.wipe(now)?;
         } else if changelog_end <= committed.stamp.offset + 1 {
-            committed.stamp.as_of = now;
+            committed.stamp.as_of = asked_at;
         }
         Ok(committed.stamp.offset)
     }
@@ -219,7 +224,7 @@ impl Restorer {
     fn deliver(&mut self, id: TaskId, bounds: &Bounds) -> Result<(), ServiceError> {
         let Shared { board, deployment, .. } = &*self.shared;
         let (topology, now, committed) = (&deployment.topology, board.clock.now(), self.tasks[&id].clone());
-        committed.write().stamp.as_of = now;
+        committed.write().stamp.as_of = bounds.asked_at;
         let entries = Arc::new(Working::new(committed));
         let (stored, room): (SharedEntries, _) = (entries.clone(), self.shared.room_for_a_step() / 4 * 3);
         let loading = Loading { entries: stored.clone(), room, is_wanted: &|| !self.is_cancelled() };
