@@ -51,7 +51,7 @@ impl Supervisor {
             Ending::Interrupted
         });
         drop(monitor);
-        let stopped = self.stop_workers();
+        let stopped = self.stop_workers(ending == Ending::CaughtUp);
         let mut view = self.shared.board.view();
         (view.assigned, view.tasks) = (false, BTreeMap::new());
         view.failure.take().map_or(stopped, Err).map(|()| ending)
@@ -201,11 +201,12 @@ impl Supervisor {
         }
     }
 
-    fn stop_workers(&mut self) -> Result<(), ServiceError> {
+    /// One that is only deployed again waits for Kafka for as long as it takes.
+    fn stop_workers(&mut self, is_last: bool) -> Result<(), ServiceError> {
         let (done, all_done) = unbounded(&self.shared.board.clock);
         self.workers.drain(..).for_each(|worker| worker.send(Command::Stop { done: done.clone() }));
         drop(done);
-        self.await_workers(&all_done, true)?;
+        self.await_workers(&all_done, is_last)?;
         self.shared.group.leave();
         Ok(self.shared.disk.close()?)
     }
