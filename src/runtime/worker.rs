@@ -140,7 +140,12 @@ impl Worker {
                     Ok(()) => {}
                     Err(Interruption::Broken) => {
                         self.discard()?;
-                        self.restore_the_rest();
+                        if self.shared.board.is_stopping() {
+                            // Its committer may have ended, and every round would then break at once.
+                            self.shared.board.clock.park(Some(Duration::from_millis(REVIEW_EVERY as u64)));
+                        } else {
+                            self.restore_the_rest();
+                        }
                     }
                     Err(Interruption::Failed(error)) => return Err(error),
                 },
