@@ -20,6 +20,8 @@ mod plan;
 mod registry;
 mod runtime;
 mod scenario;
+#[cfg(test)]
+mod sim;
 mod state;
 mod store;
 mod trigger;

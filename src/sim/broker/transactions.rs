@@ -1,0 +1,157 @@
+//! The transaction coordinator.
+
+use super::{Broker, Credentials, Message, Place};
+use crate::model::Millis;
+use crate::runtime::{GroupOffset, LogError, LogResult};
+use crate::sim::Strike;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone)]
+pub struct Producer {
+    id: String,
+    epoch: u32,
+}
+
+#[derive(Default)]
+pub struct Transactions {
+    epochs: BTreeMap<String, u32>,
+    /// By transactional id, until the last marker is written.
+    current: BTreeMap<String, Transaction>,
+    begun: u64,
+    /// Requests to commit that the network holds, with the transaction that they mean.
+    delayed: Vec<(Producer, u64)>,
+}
+
+struct Transaction {
+    number: u64,
+    began_at: Millis,
+    /// Those that have no marker yet.
+    places: BTreeSet<Place>,
+    /// Pending, until the group gets its marker.
+    offsets: Vec<(Place, GroupOffset)>,
+    commits: Option<bool>,
+}
+
+impl Broker {
+    /// Ends what an earlier producer with this id left open, and fences it.
+    pub fn new_producer(&mut self, id: &str) -> Producer {
+        self.decide(id, false);
+        self.write_markers(id, true);
+        let epoch = self.transactions.epochs.entry(id.to_owned()).or_default();
+        *epoch += 1;
+        Producer { id: id.to_owned(), epoch: *epoch }
+    }
+
+    /// The producer's open transaction, which begins if there is none.
+    fn transaction(&mut self, Producer { id, epoch }: &Producer) -> LogResult<&mut Transaction> {
+        if self.transactions.epochs[id] != *epoch {
+            self.scheduler.strike(Strike::ProducerFenced);
+            return Err(LogError::Unavailable(format!("the producer `{id}` has been fenced")));
+        }
+        self.write_markers(id, true);
+        let Transactions { current, begun, .. } = &mut self.transactions;
+        Ok(current.entry(id.clone()).or_insert_with(|| {
+            *begun += 1;
+            let began_at = self.scheduler.now();
+            Transaction { number: *begun, began_at, places: BTreeSet::new(), offsets: Vec::new(), commits: None }
+        }))
+    }
+
+    pub fn produce(&mut self, producer: &Producer, place: &Place, message: Message) -> LogResult<i64> {
+        self.partition(&place.0, place.1)?;
+        let limit = self.topics[&place.0].settings["max.message.bytes"].parse().expect("a limit is a number");
+        if message.value.as_ref().is_some_and(|value| value.len() > limit) {
+            return Err(LogError::Refused(format!("a message is too large for `{}`", place.0)));
+        }
+        let transaction = self.transaction(producer)?;
+        transaction.places.insert(place.clone());
+        let number = transaction.number;
+        self.append(place, message, Some(number))
+    }
+
+    /// The group checks who is a member of which generation, and not who owns these partitions.
+    pub fn add_offsets(
+        &mut self,
+        producer: &Producer,
+        member: &Credentials,
+        offsets: Vec<(Place, GroupOffset)>,
+    ) -> LogResult<()> {
+        self.transaction(producer)?;
+        if let Err(rejection) = self.group.check(member) {
+            self.scheduler.strike(Strike::OffsetsRefused);
+            return Err(LogError::Unavailable(format!("the group refuses these offsets: {rejection:?}")));
+        }
+        self.transaction(producer)?.offsets.extend(offsets);
+        Ok(())
+    }
+
+    /// The answer does not wait for the markers.
+    pub fn end(&mut self, producer: &Producer, commits: bool) -> LogResult<()> {
+        self.transaction(producer)?;
+        self.decide(&producer.id, commits);
+        self.write_markers(&producer.id, !self.scheduler.one_in(4));
+        Ok(())
+    }
+
+    pub fn commit_later(&mut self, producer: &Producer) {
+        let number = self.transactions.current.get(&producer.id).map(|transaction| transaction.number);
+        self.transactions.delayed.extend(number.map(|number| (producer.clone(), number)));
+    }
+
+    pub fn has_pending_offset(&self, place: &Place) -> bool {
+        self.transactions.current.values().flat_map(|it| &it.offsets).any(|(pending, _)| pending == place)
+    }
+
+    pub fn has_open_transactions(&self) -> bool {
+        !self.transactions.current.is_empty()
+    }
+
+    pub(super) fn tend_transactions(&mut self) {
+        for (producer, number) in std::mem::take(&mut self.transactions.delayed) {
+            if self.transactions.current.get(&producer.id).is_some_and(|current| current.number == number) {
+                self.decide(&producer.id, true);
+            }
+        }
+        for id in Vec::from_iter(self.transactions.current.keys().cloned()) {
+            let Transaction { began_at, commits, .. } = self.transactions.current[&id];
+            if commits.is_none() && self.scheduler.now() - began_at > self.timing.transaction {
+                self.scheduler.strike(Strike::TransactionTimedOut);
+                self.decide(&id, false);
+                self.transactions.epochs.entry(id.clone()).and_modify(|epoch| *epoch += 1);
+            }
+            self.write_markers(&id, self.scheduler.one_in(2));
+        }
+    }
+
+    fn decide(&mut self, id: &str, commits: bool) {
+        let Some(transaction) = self.transactions.current.get_mut(id).filter(|it| it.commits.is_none()) else { return };
+        transaction.commits = Some(commits);
+        tracing::debug!(
+            "`{id}` {} with {:?}",
+            if commits { "commits" } else { "aborts" },
+            Vec::from_iter(transaction.offsets.iter().map(|(place, committed)| (place, committed.offset)))
+        );
+        if commits {
+            self.history.extend_from_slice(&transaction.offsets);
+        }
+    }
+
+    /// Of a transaction that is decided. Each partition gets its marker in its own time, and so does the group.
+    fn write_markers(&mut self, id: &str, all: bool) {
+        let Some(Transaction { number, places, offsets, commits: Some(commits), .. }) =
+            self.transactions.current.get_mut(id)
+        else {
+            return;
+        };
+        let is_due = || all || self.scheduler.one_in(2);
+        for (topic, index) in places.extract_if(.., |_| is_due()) {
+            self.topics.entry(topic).and_modify(|topic| topic.partitions[index].mark(*number, *commits));
+        }
+        if is_due() {
+            self.offsets.extend(offsets.drain(..).filter(|_| *commits));
+        }
+        if places.is_empty() && offsets.is_empty() {
+            self.transactions.current.remove(id);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! What must be true of a run. Each message begins with the name of its check.
+
+use super::broker::{Broker, Stored};
+use super::cluster::Cluster;
+use super::workload::{CLOSED, MALFORMED, TOO_LATE, Workload};
+use crate::Registry;
+use crate::batch::{Batch, Input, Outputs, Playback};
+use crate::model::Mode;
+use crate::plan::Topology;
+use crate::runtime::GroupOffset;
+use crate::state::CHECKPOINT_KEY;
+use serde::Deserialize;
+use serde_json::Value as Json;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+
+/// The value of each key and window.
+type Results = BTreeMap<String, Json>;
+
+fn topology(workload: &Workload) -> Topology {
+    Topology::new(workload.plan.clone(), |topic| workload.width_of(topic), workload.shuffle_partitions)
+}
+
+fn watermark(committed: &GroupOffset) -> i64 {
+    #[derive(Deserialize)]
+    struct Note {
+        watermark: i64,
+    }
+    serde_json::from_str::<Note>(&committed.note).expect("an offset has its note").watermark
+}
+
+fn text(record: &Stored) -> &str {
+    str::from_utf8(record.message.value.as_deref().unwrap_or_default()).expect("the record is text")
+}
+
+/// What keeps the pipeline from having done all its work and come to rest, if anything does.
+pub fn unfinished(cluster: &Cluster) -> Option<String> {
+    let (topology, mut broker) = (topology(&cluster.workload), cluster.broker.lock());
+    for task in topology.tasks() {
+        let place = (topology.stages[task.stage].topic.clone(), task.partition);
+        let end = broker.partition(&place.0, place.1).map_or(0, |log| log.end);
+        let committed = broker.offsets.get(&place);
+        if !committed.is_some_and(|committed| committed.offset == end && watermark(committed) > CLOSED.0) {
+            return Some(format!("progress: {place:?} ends at {end}, and stands at {committed:?}"));
+        }
+    }
+    if broker.has_open_transactions() {
+        return Some("progress: a transaction stays open".into());
+    }
+    let mut hands = Vec::new();
+    for life in cluster.lives() {
+        let view = life.board.view();
+        if let Some(why) = view.unready(life.board.is_stopping()) {
+            return Some(format!("progress: {} is not ready: {why}", life.process.name));
+        }
+        hands.push(Vec::from_iter(view.tasks.keys().copied()));
+    }
+    let mut dealt = hands.concat();
+    dealt.sort();
+    let is_even = hands.iter().all(|one| hands.iter().all(|other| one.len() <= other.len() + 1));
+    (!is_even || !dealt.into_iter().eq(topology.tasks())).then(|| format!("spread: the instances run {hands:?}"))
+}
+
+pub fn commits_never_go_back(broker: &Broker) {
+    let mut last = BTreeMap::new();
+    for (place, committed) in &broker.history {
+        let now = (committed.offset, watermark(committed));
+        let before = last.insert(place, now).unwrap_or(now);
+        assert!(now.1 >= before.1, "watermarks: that of {place:?} went from {} back to {}", before.1, now.1);
+        assert!(now.0 >= before.0, "offsets: that of {place:?} went from {} back to {}", before.0, now.0);
+    }
+}
+
+pub fn all_of_the_output(broker: &Broker, workload: &Workload) {
+    let expected = batch(broker, workload);
+    for ((sink, &mode), expected) in workload.plan.sinks.iter().zip(&workload.modes).zip(expected) {
+        let found = fold(broker.committed(&sink.topic).map(text), mode);
+        let listed = |results: Results| results.into_iter().map(|(group, value)| format!("{group}: {value}"));
+        assert_same("results", listed(found), listed(expected));
+    }
+    let rows = broker.committed("a").map(text).filter(|text| !text.starts_with(MALFORMED));
+    assert_same("rows", broker.committed("raw").map(text), rows);
+    each_dead_letter_once(broker, workload);
+    no_state_is_left(broker, workload);
+}
+
+/// In any order, but each as often.
+fn assert_same<T: Ord + Debug>(check: &str, found: impl Iterator<Item = T>, expected: impl Iterator<Item = T>) {
+    let mut surplus = BTreeMap::new();
+    found.for_each(|item| *surplus.entry(item).or_insert(0) += 1);
+    expected.for_each(|item| *surplus.entry(item).or_insert(0) -= 1);
+    let differences = Vec::from_iter(surplus.into_iter().filter(|(_, count)| *count != 0).take(6));
+    assert!(differences.is_empty(), "{check}: these are there so many times too often: {differences:?}");
+}
+
+/// What `tidepane batch` makes of the records that count, for each windowed step.
+fn batch(broker: &Broker, workload: &Workload) -> Vec<Results> {
+    let input = |(source, name): (usize, &String)| {
+        let counted = broker.committed(name).map(text).filter(|text| reason_against(text).is_none());
+        let lines = Vec::from_iter(counted).join("\n");
+        Input { source, name: name.as_str().into(), bytes: Box::new(std::io::Cursor::new(lines)) }
+    };
+    let inputs = workload.plan.sources.iter().map(|source| &source.name).enumerate().map(input).collect();
+    let mut sinks = vec![Vec::new(); workload.plan.sinks.len()];
+    let writers = sinks.iter_mut().map(|sink| Box::new(sink) as _).collect();
+    let batch = Batch::new(&workload.spec, &Registry::new(), Playback::plain(1)).expect("the pipeline is fit");
+    batch.run(inputs, Outputs { sinks: writers, dead_letters: Box::new(std::io::sink()) }).expect("the batch runs");
+    let results = |(lines, &mode): (&Vec<u8>, _)| fold(str::from_utf8(lines).expect("it is text").lines(), mode);
+    sinks.iter().zip(&workload.modes).map(results).collect()
+}
+
+/// The results that a strict reader is left with. It fails if a pane was lost, doubled or reordered.
+fn fold<'a>(messages: impl Iterator<Item = &'a str>, mode: Mode) -> Results {
+    let (mut standing, mut indexes, mut closed) = (Results::new(), BTreeMap::new(), BTreeSet::new());
+    for message in messages {
+        let mut pane: Json = message.parse().expect("a pane is JSON");
+        let group = format!("{} {}", pane["key"], pane["window"]);
+        assert!(!closed.contains(&group), "panes: {message} follows its window's last");
+        if pane["op"] == "retract" {
+            pane["op"] = "add".into();
+            assert!(standing.remove(&group) == Some(pane), "panes: {message} is not of the pane that stands");
+            continue;
+        }
+        let index = indexes.entry(group.clone()).and_modify(|index| *index += 1).or_insert(0);
+        assert!(pane["pane"]["index"] == *index, "panes: {message} should have the index {index}");
+        closed.extend((pane["pane"]["last"] == true).then(|| group.clone()));
+        match (mode, standing.get(&group)) {
+            (Mode::Retracting, Some(_)) => panic!("panes: {message} is added over one that stands"),
+            (Mode::Discarding, Some(before)) => {
+                for (name, part) in pane["value"].as_object_mut().expect("a value is an object") {
+                    *part = (part.as_i64().unwrap_or(0) + before["value"][name].as_i64().unwrap_or(0)).into();
+                }
+            }
+            _ => {}
+        }
+        standing.insert(group, pane);
+    }
+    standing.into_iter().map(|(group, mut pane)| (group, pane["value"].take())).collect()
+}
+
+fn reason_against(text: &str) -> Option<&'static str> {
+    let reasons = [(MALFORMED, "malformed"), (TOO_LATE, "too_late")];
+    reasons.into_iter().find(|(start, _)| text.starts_with(start)).map(|(_, reason)| reason)
+}
+
+fn each_dead_letter_once(broker: &Broker, workload: &Workload) {
+    let found = broker.committed(&workload.plan.dead_letter_topic).map(|letter| {
+        let reason = letter.message.headers.iter().find(|(name, _)| name == "tidepane.reason");
+        (text(letter), reason.and_then(|(_, reason)| str::from_utf8(reason.as_deref()?).ok()))
+    });
+    let records = workload.plan.sources.iter().flat_map(|source| broker.committed(&source.name)).map(text);
+    let expected = records.map(|text| (text, reason_against(text))).filter(|(_, reason)| reason.is_some());
+    assert_same("dead letters", found, expected);
+}
+
+/// Every window has expired, so compaction would leave only checkpoints.
+fn no_state_is_left(broker: &Broker, workload: &Workload) {
+    for stage in &topology(workload).stages {
+        for log in &broker.topics[&stage.changelog].partitions {
+            let entries =
+                log.committed_from(0).iter().map(|it| (it.message.key.as_deref(), it.message.value.is_some()));
+            let mut left = BTreeMap::new();
+            left.extend(entries.filter(|(key, _)| *key != Some(CHECKPOINT_KEY)));
+            left.retain(|_, has_value| *has_value);
+            assert!(left.is_empty(), "state: `{}` keeps {:?}", stage.changelog, left.keys());
+        }
+    }
+}

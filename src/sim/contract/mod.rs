@@ -1,0 +1,82 @@
+//! One set of cases, written against [`Log`], that both the simulated log and Apache Kafka must pass.
+
+mod bench;
+#[path = "../../../tests/integration/harness/broker.rs"]
+mod broker;
+mod cases;
+
+use super::Timing;
+use super::broker::Broker;
+use super::client::Client;
+use super::process::Process;
+use super::scheduler::Scheduler;
+use crate::config::{KafkaSettings, Secret};
+use crate::kafka::Kafka;
+use crate::model::Millis;
+use crate::runtime::SystemClock;
+use bench::Bench;
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+const DEADLINE: Duration = Duration::from_secs(120);
+/// The shortest that brokers allow.
+const SESSION: Millis = 6000;
+
+/// The settings of the clients in one case.
+#[derive(Clone, Copy)]
+struct Limits {
+    transaction: Millis,
+    poll: Millis,
+    /// Whether records wait in the writer for longer than it takes to send offsets.
+    lingers: bool,
+}
+
+#[test]
+fn the_simulated_log_keeps_the_contract() {
+    for (name, case, Limits { transaction, poll, lingers }) in cases::ALL {
+        for seed in 0..20 {
+            let (scheduler, batch) = (Scheduler::new(seed), if lingers { u32::MAX } else { 1 });
+            let (session, deletions_kept) = (SESSION, 86_400_000);
+            let timing = Timing { session, transaction, poll, deletions_kept, latency: 10, oversleep: 0, batch };
+            let process = Process::new("contract", &scheduler, timing);
+            let outcome = scheduler.run(move || {
+                let log = Arc::new(Client { broker: Broker::start(&process), process: process.clone() });
+                case(&Bench::new(log, process.clone(), name));
+                process.kill();
+            });
+            assert_eq!(outcome, Ok(()), "{name}, with the seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn apache_kafka_keeps_the_contract() {
+    let brokers = match broker::address() {
+        Ok(brokers) => brokers,
+        // Not `eprintln`, which the harness would hide for a test that passes.
+        Err(broker::Lack::NoMeans(reason)) if std::env::var("CI").as_deref() != Ok("true") => {
+            return writeln!(std::io::stderr(), "NOT RUN: the log's contract on Apache Kafka {reason}").unwrap();
+        }
+        Err(lack) => panic!("{lack}"),
+    };
+    let threads = cases::ALL.map(|(name, case, limits)| {
+        let run = move || {
+            let properties = [
+                ("session.timeout.ms", SESSION),
+                ("transaction.timeout.ms", limits.transaction),
+                ("max.poll.interval.ms", limits.poll),
+                ("linger.ms", if limits.lingers { 3000 } else { 0 }),
+            ];
+            let properties = properties.map(|(name, value)| (name.to_owned(), Secret::new(value.to_string()))).to_vec();
+            let settings = KafkaSettings { brokers: brokers.to_owned(), replication_factor: None, properties };
+            let group = format!("contract-{name}-{:08x}", fastrand::u32(..));
+            let log = Arc::new(Kafka::new(&settings, &group).unwrap());
+            case(&Bench::new(log, Arc::new(SystemClock::new()), &group));
+        };
+        (name, std::thread::Builder::new().name(name.into()).spawn(run).unwrap())
+    });
+    let failed = Vec::from_iter(threads.into_iter().filter_map(|(name, thread)| thread.join().err().map(|_| name)));
+    broker::stop();
+    assert!(failed.is_empty(), "these cases fail: {failed:?}");
+}

@@ -1,0 +1,199 @@
+//! What can go wrong, and the bringing about of it.
+
+use super::cluster::Cluster;
+use crate::model::Millis;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Crash,
+    /// A crash, a freeze, a stall or a lost message, at one point of a commit or of a write to disk.
+    Trap,
+    Freeze,
+    Join,
+    Restart,
+    Retire,
+    Vanish,
+    /// A second process with the id of one that is frozen, as when an orchestrator takes it for dead.
+    Twin,
+    Outage,
+    CutOff,
+    Flakiness,
+    ClockJump,
+    FullDisk,
+    FlippedInUse,
+    UnreadableInUse,
+}
+
+/// What becomes of a disk between two processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DiskFate {
+    Lost,
+    LosesUnflushed,
+    Stale,
+    /// Of a pipeline with the same name on another cluster.
+    Foreign,
+    /// A copy of another instance's.
+    Borrowed,
+    Flipped,
+    PairsDropped,
+    PairsRolledBack,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Point {
+    BeforeProof,
+    BeforeOffsets,
+    AfterOffsets,
+    AmidRecords,
+    BeforeEnd,
+    AfterEnd,
+    BeforeDiskWrite,
+    AfterDiskWrite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mishap {
+    Crash,
+    /// The whole process stands still.
+    Freeze,
+    /// Only this thread does.
+    Stall,
+    RequestLost,
+    /// It arrives after its sender has given up.
+    RequestDelayed,
+    AnswerLost,
+}
+
+/// Something that happened in a run. Each must happen under some seed, or the simulator has gone soft.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strike {
+    Fault(Fault),
+    Disk(DiskFate),
+    Trap(Point, Mishap),
+    StoppedByFullDisk,
+    DamageRead,
+    CallFailed,
+    SessionExpired,
+    StaticRestart,
+    MemberLapsed,
+    RejoinedUnaware,
+    OffsetsRefused,
+    ProducerFenced,
+    TransactionTimedOut,
+    PendingOffsetsAwaited,
+    UpstreamAborted,
+    Compacted,
+    TombstonesRemoved,
+    Purged,
+}
+
+impl Fault {
+    pub const ALL: [Fault; 15] = {
+        use Fault::*;
+        [
+            Crash,
+            Trap,
+            Freeze,
+            Join,
+            Restart,
+            Retire,
+            Vanish,
+            Twin,
+            Outage,
+            CutOff,
+            Flakiness,
+            ClockJump,
+            FullDisk,
+            FlippedInUse,
+            UnreadableInUse,
+        ]
+    };
+}
+
+impl DiskFate {
+    pub const ALL: [DiskFate; 8] = {
+        use DiskFate::*;
+        [Lost, LosesUnflushed, Stale, Foreign, Borrowed, Flipped, PairsDropped, PairsRolledBack]
+    };
+}
+
+fn traps() -> Vec<(Point, Mishap)> {
+    use {Mishap::*, Point::*};
+    let of_a_commit = [BeforeProof, BeforeOffsets, AfterOffsets, AmidRecords, BeforeEnd, AfterEnd];
+    let anywhere = of_a_commit.into_iter().flat_map(|point| [(point, Crash), (point, Freeze), (point, Stall)]);
+    let unknown_outcomes = [(BeforeEnd, RequestLost), (BeforeEnd, RequestDelayed), (AfterEnd, AnswerLost)];
+    anywhere.chain(unknown_outcomes).chain([(BeforeDiskWrite, Crash), (AfterDiskWrite, Crash)]).collect()
+}
+
+impl Strike {
+    pub fn all() -> Vec<Strike> {
+        use Strike::*;
+        let consequences = [
+            StoppedByFullDisk,
+            DamageRead,
+            CallFailed,
+            SessionExpired,
+            StaticRestart,
+            MemberLapsed,
+            RejoinedUnaware,
+            OffsetsRefused,
+            ProducerFenced,
+            TransactionTimedOut,
+            PendingOffsetsAwaited,
+            UpstreamAborted,
+            Compacted,
+            TombstonesRemoved,
+            Purged,
+        ];
+        let traps = traps().into_iter().map(|(point, mishap)| Trap(point, mishap));
+        traps.chain(super::faults::Fault::ALL.map(Fault)).chain(DiskFate::ALL.map(Disk)).chain(consequences).collect()
+    }
+}
+
+/// More would leave most of them without a task.
+const MOST_INSTANCES: usize = 4;
+
+impl Cluster {
+    /// To one of the instances that run, if any does.
+    pub fn inject(&mut self, fault: Fault) {
+        let (scheduler, timing) = (self.host.scheduler.clone(), self.host.timing);
+        let running = Vec::from_iter((0..self.instances.len()).filter(|&at| self.instances[at].life.is_some()));
+        let staying = self.instances.iter().filter(|instance| instance.comes_back).count();
+        let is_possible = match fault {
+            Fault::Join | Fault::Twin => staying < MOST_INSTANCES,
+            Fault::Retire | Fault::Vanish => staying > 1,
+            _ => true,
+        };
+        if running.is_empty() || !is_possible {
+            return;
+        }
+        let instance = &mut self.instances[scheduler.pick(&running)];
+        let life = instance.life.as_mut().expect("it runs");
+        let process = life.process.clone();
+        tracing::info!("{} is the victim", process.name);
+        scheduler.strike(Strike::Fault(fault));
+        let a_while_on = |sessions: Millis| scheduler.now() + scheduler.up_to(sessions * timing.session);
+        instance.comes_back &= !matches!(fault, Fault::Retire | Fault::Vanish);
+        match fault {
+            Fault::Crash | Fault::Vanish => process.kill(),
+            Fault::Trap => process.health.lock().trap = Some(scheduler.pick(&traps())),
+            Fault::Freeze => _ = process.freeze(),
+            Fault::Join => self.add_instance(None),
+            Fault::Restart | Fault::Retire => life.stop(),
+            Fault::Twin => {
+                process.freeze();
+                let id = instance.id.clone();
+                self.add_instance(Some(id));
+            }
+            Fault::Outage => self.broker.lock().away_until = a_while_on(scheduler.pick(&[1, 3, 6])),
+            Fault::CutOff => process.health.lock().cut_off_until = a_while_on(3),
+            Fault::Flakiness => process.health.lock().flaky_until = a_while_on(3),
+            Fault::ClockJump => {
+                process.health.lock().skew = scheduler.up_to(2 * timing.most_skew()) - timing.most_skew()
+            }
+            Fault::FullDisk => instance.disk.lock().is_full = true,
+            Fault::FlippedInUse => instance.disk.lock().flip_a_value(&scheduler),
+            Fault::UnreadableInUse => instance.disk.lock().is_unreadable = true,
+        }
+    }
+}

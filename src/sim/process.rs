@@ -1,0 +1,105 @@
+//! A simulated process: its clock, its threads, and what ails it.
+
+use super::scheduler::Scheduler;
+use super::{Mishap, Point, Strike, Timing};
+use crate::model::{Millis, Time};
+use crate::runtime::Clock;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::task::Waker;
+use std::time::Duration;
+
+/// The time of day at which every run begins: 2026-01-01.
+pub const EPOCH: Time = Time(1_767_225_600_000);
+
+pub struct Process {
+    pub name: String,
+    pub scheduler: Arc<Scheduler>,
+    pub timing: Timing,
+    pub health: Mutex<Health>,
+    started_at: Millis,
+    frozen_until: Arc<AtomicI64>,
+}
+
+#[derive(Default)]
+pub struct Health {
+    /// Its threads run on to their ends, but reach neither log nor disk.
+    pub is_dead: bool,
+    pub cut_off_until: Millis,
+    /// Until then some of its calls fail, before or after they have had their effect, and some are slow.
+    pub flaky_until: Millis,
+    /// How far its time of day is ahead.
+    pub skew: Millis,
+    /// What happens when it next comes to that point.
+    pub trap: Option<(Point, Mishap)>,
+}
+
+impl Process {
+    pub fn new(name: &str, scheduler: &Arc<Scheduler>, timing: Timing) -> Arc<Process> {
+        Arc::new(Process {
+            name: name.to_owned(),
+            scheduler: scheduler.clone(),
+            timing,
+            health: Mutex::default(),
+            started_at: scheduler.now(),
+            frozen_until: Arc::default(),
+        })
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.health.lock().is_dead
+    }
+
+    pub fn kill(&self) {
+        self.health.lock().is_dead = true;
+    }
+
+    /// For long enough, as a rule, that its session ends. Gives the time at which it goes on.
+    pub fn freeze(&self) -> Millis {
+        let Timing { session, .. } = self.timing;
+        let thaw = self.scheduler.now() + session / 2 + self.scheduler.up_to(2 * session);
+        self.frozen_until.fetch_max(thaw, Relaxed).max(thaw)
+    }
+
+    /// Springs the trap, if it is set here. A mishap that befalls a request is the caller's to bring about.
+    pub fn pass(&self, point: Point) -> Option<Mishap> {
+        let mut health = self.health.lock();
+        let is_dead = health.is_dead;
+        let (_, mishap) = health.trap.take_if(|(at, _)| *at == point && !is_dead)?;
+        drop(health);
+        self.scheduler.strike(Strike::Trap(point, mishap));
+        match mishap {
+            Mishap::Crash => self.kill(),
+            Mishap::Freeze => self.scheduler.pause(self.freeze() - self.scheduler.now()),
+            Mishap::Stall => self.scheduler.pause(self.scheduler.up_to(2 * self.timing.session)),
+            Mishap::RequestLost | Mishap::RequestDelayed | Mishap::AnswerLost => {}
+        }
+        Some(mishap)
+    }
+}
+
+impl Clock for Process {
+    fn now(&self) -> Time {
+        EPOCH + self.scheduler.now() + self.health.lock().skew
+    }
+
+    fn uptime(&self) -> Millis {
+        self.scheduler.now() - self.started_at
+    }
+
+    fn spawn(&self, name: String, work: Box<dyn FnOnce() + Send>) {
+        self.scheduler.spawn(format!("{}/{name}", self.name), self.frozen_until.clone(), work);
+    }
+
+    fn waker(&self) -> Waker {
+        self.scheduler.waker()
+    }
+
+    /// Most short waits are overslept, since rounds in which nothing happens would take most of a run's time.
+    fn park(&self, timeout: Option<Duration>) {
+        let Timing { oversleep, .. } = self.timing;
+        let least = if self.scheduler.one_in(4) { 0 } else { oversleep / 2 + self.scheduler.up_to(oversleep / 2) };
+        self.scheduler.park(timeout.map(|timeout| least.max(timeout.as_millis() as Millis)));
+    }
+}
