@@ -1,5 +1,8 @@
 //! Topics, offsets and the other things that are asked of a cluster as a whole.
 
+#[cfg(test)]
+mod pending;
+
 use super::client::{Clients, PATIENCE, attend, code_of, partition_list};
 use super::group::{KafkaGroup, assigned_partitions};
 use super::reader::KafkaReader;

@@ -41,10 +41,10 @@ pub enum DiskFate {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Point {
+    AmidRecords,
     BeforeProof,
     BeforeOffsets,
     AfterOffsets,
-    AmidRecords,
     BeforeEnd,
     AfterEnd,
     BeforeDiskWrite,
@@ -78,6 +78,7 @@ pub enum Strike {
     MemberLapsed,
     RejoinedUnaware,
     OffsetsRefused,
+    TransactionResent,
     ProducerFenced,
     TransactionTimedOut,
     PendingOffsetsAwaited,
@@ -119,7 +120,7 @@ impl DiskFate {
 
 fn traps() -> Vec<(Point, Mishap)> {
     use {Mishap::*, Point::*};
-    let of_a_commit = [BeforeProof, BeforeOffsets, AfterOffsets, AmidRecords, BeforeEnd, AfterEnd];
+    let of_a_commit = [AmidRecords, BeforeProof, BeforeOffsets, AfterOffsets, BeforeEnd, AfterEnd];
     let anywhere = of_a_commit.into_iter().flat_map(|point| [(point, Crash), (point, Freeze), (point, Stall)]);
     let unknown_outcomes = [(BeforeEnd, RequestLost), (BeforeEnd, RequestDelayed), (AfterEnd, AnswerLost)];
     anywhere.chain(unknown_outcomes).chain([(BeforeDiskWrite, Crash), (AfterDiskWrite, Crash)]).collect()
@@ -137,6 +138,7 @@ impl Strike {
             MemberLapsed,
             RejoinedUnaware,
             OffsetsRefused,
+            TransactionResent,
             ProducerFenced,
             TransactionTimedOut,
             PendingOffsetsAwaited,
@@ -178,7 +180,12 @@ impl Cluster {
             Fault::Crash | Fault::Vanish => process.kill(),
             Fault::Trap => process.health.lock().trap = Some(scheduler.pick(&traps())),
             Fault::Freeze => _ = process.freeze(),
-            Fault::Join => self.add_instance(None),
+            Fault::Join => {
+                // The handover that follows is most at risk from a commit that is slow.
+                let slow_commit = (scheduler.pick(&[Point::AmidRecords, Point::BeforeProof]), Mishap::Stall);
+                process.health.lock().trap = scheduler.one_in(2).then_some(slow_commit);
+                self.add_instance(None);
+            }
             Fault::Restart | Fault::Retire => life.stop(),
             Fault::Twin => {
                 process.freeze();

@@ -122,6 +122,15 @@ mod tests {
     use std::collections::BTreeMap;
 
     #[test]
+    fn silence_outlasts_a_clock_that_is_set_back() {
+        let topology = topology("name: p\nsources: {in: }\nsinks: {out: {from: in}}", 1, 1);
+        let output = &mut Output::new(&topology.plan, Limits::uniform(&topology.plan, Limits::DEFAULT_BYTES));
+        let mut task = Task::new(topology, TaskId { stage: 0, partition: 0 }, TaskOptions::default(), 0, Time(1000));
+        [1007, 200, 203].into_iter().for_each(|clock| task.set_clock(Time(clock), output));
+        assert_eq!(task.peer(true).unwrap().silent_for, 7 + 3);
+    }
+
+    #[test]
     fn silence_outlasts_a_seal_before_the_clock_is_set() {
         let topology = topology("name: p\nsources: {in: }\nsinks: {out: {from: in}}", 1, 1);
         let (id, options) = (TaskId { stage: 0, partition: 0 }, TaskOptions::default());

@@ -1,6 +1,6 @@
 //! The transaction coordinator.
 
-use super::{Broker, Credentials, Message, Place};
+use super::{Broker, Credentials, Message, Place, Rejection};
 use crate::model::Millis;
 use crate::runtime::{GroupOffset, LogError, LogResult};
 use crate::sim::Strike;
@@ -59,30 +59,27 @@ impl Broker {
 
     pub fn produce(&mut self, producer: &Producer, place: &Place, message: Message) -> LogResult<i64> {
         self.partition(&place.0, place.1)?;
-        let limit = self.topics[&place.0].settings["max.message.bytes"].parse().expect("a limit is a number");
-        if message.value.as_ref().is_some_and(|value| value.len() > limit) {
-            return Err(LogError::Refused(format!("a message is too large for `{}`", place.0)));
-        }
         let transaction = self.transaction(producer)?;
         transaction.places.insert(place.clone());
         let number = transaction.number;
         self.append(place, message, Some(number))
     }
 
-    /// The group checks who is a member of which generation, and not who owns these partitions.
+    /// The group checks who is a member of which generation, and not who owns these partitions. It does not check
+    /// a producer that names no member.
     pub fn add_offsets(
         &mut self,
         producer: &Producer,
-        member: &Credentials,
-        offsets: Vec<(Place, GroupOffset)>,
-    ) -> LogResult<()> {
-        self.transaction(producer)?;
-        if let Err(rejection) = self.group.check(member) {
-            self.scheduler.strike(Strike::OffsetsRefused);
-            return Err(LogError::Unavailable(format!("the group refuses these offsets: {rejection:?}")));
+        member: Option<&Credentials>,
+        offsets: &[(Place, GroupOffset)],
+    ) -> LogResult<Result<(), Rejection>> {
+        let verdict = member.map_or(Ok(()), |member| self.group.check(member));
+        let transaction = self.transaction(producer)?;
+        match verdict {
+            Ok(()) => transaction.offsets.extend_from_slice(offsets),
+            Err(_) => self.scheduler.strike(Strike::OffsetsRefused),
         }
-        self.transaction(producer)?.offsets.extend(offsets);
-        Ok(())
+        Ok(verdict)
     }
 
     /// The answer does not wait for the markers.

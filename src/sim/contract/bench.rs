@@ -11,13 +11,16 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub const MESSAGE_LIMIT: usize = 10_000;
 const STEP: Duration = Duration::from_millis(20);
+
+/// Sends an offset as the writer with this id, and leaves the transaction open. No call of a [`Writer`] stops there.
+pub type LeavePending = Box<dyn Fn(&str, Partition, i64) -> Option<()>>;
 
 pub struct Bench {
     pub log: Arc<dyn Log>,
     pub clock: Arc<dyn Clock>,
     pub topic: String,
+    pub leave_pending: LeavePending,
 }
 
 pub struct Member {
@@ -28,9 +31,9 @@ pub struct Member {
 }
 
 impl Bench {
-    pub fn new(log: Arc<dyn Log>, clock: Arc<dyn Clock>, name: &str) -> Bench {
-        let bench = Bench { log, clock, topic: name.to_owned() };
-        let spec = TopicSpec { name: name.into(), partitions: 2, settings: vec![("max.message.bytes", "10000")] };
+    pub fn new(log: Arc<dyn Log>, clock: Arc<dyn Clock>, name: &str, leave_pending: LeavePending) -> Bench {
+        let bench = Bench { log, clock, topic: name.to_owned(), leave_pending };
+        let spec = TopicSpec { name: name.into(), partitions: 2, settings: Vec::new() };
         bench.until("the topic is made", || bench.log.provide_topics(std::slice::from_ref(&spec)).ok());
         bench
     }
@@ -71,9 +74,12 @@ impl Bench {
         member
     }
 
+    pub fn writer_id(&self, id: &str) -> String {
+        format!("{}-{id}", self.topic)
+    }
+
     pub fn writer(&self, member: &Member, id: &str) -> Box<dyn Writer> {
-        let id = format!("{}-{id}", self.topic);
-        self.until("transactions start", || member.group.writer(&id, MESSAGE_LIMIT).ok())
+        self.until("transactions start", || member.group.writer(&self.writer_id(id), 1 << 20).ok())
     }
 
     /// To partition 0, where all the records of every case go.

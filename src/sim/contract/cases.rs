@@ -1,13 +1,13 @@
 //! What the runtime counts on a log to do.
 
-use super::bench::{Bench, MESSAGE_LIMIT};
+use super::bench::Bench;
 use super::{Limits, SESSION};
 use crate::model::Time;
 use crate::runtime::OpenTransactions::{Await, Ignore};
 use crate::runtime::{Census, LogError, Seek};
 use std::time::Duration;
 
-const PATIENT: Limits = Limits { transaction: 60_000, poll: 300_000, lingers: false };
+const PATIENT: Limits = Limits { transaction: 60_000, poll: 300_000 };
 
 type Case = (&'static str, fn(&Bench), Limits);
 
@@ -15,7 +15,7 @@ pub const ALL: [Case; 9] = [
     ("markers", records_and_offsets_show_only_with_their_commit, PATIENT),
     ("fencing", a_new_writer_aborts_and_fences_the_old, PATIENT),
     ("timeout", a_transaction_that_times_out_is_aborted, Limits { transaction: 2000, ..PATIENT }),
-    ("pending", pending_offsets_are_awaited_or_ignored, Limits { lingers: true, ..PATIENT }),
+    ("pending", pending_offsets_are_awaited_or_ignored, PATIENT),
     ("handover", a_partition_moves_only_after_its_revocation_is_acknowledged, PATIENT),
     ("departure", a_member_that_has_left_cannot_commit, PATIENT),
     ("eviction", a_member_that_was_put_out_cannot_commit, Limits { poll: SESSION, ..PATIENT }),
@@ -74,7 +74,6 @@ fn a_transaction_that_times_out_is_aborted(bench: &Bench) {
     assert_eq!(bench.settled_offset(0), None);
 }
 
-/// A record that the topic refuses fails a commit after its offsets are sent, which leaves those pending.
 fn pending_offsets_are_awaited_or_ignored(bench: &Bench) {
     let member = bench.sole_member();
     let mut writer = bench.writer(&member, "w");
@@ -82,9 +81,7 @@ fn pending_offsets_are_awaited_or_ignored(bench: &Bench) {
     bench.commit(&mut *writer, 0, 1).unwrap();
     assert_eq!(bench.settled_offset(0), Some(1));
 
-    let incompressible = Vec::from_iter((0..2 * MESSAGE_LIMIT).map(|_| fastrand::u8(..)));
-    bench.send(&mut *writer, &incompressible).unwrap();
-    assert!(matches!(bench.commit(&mut *writer, 0, 2), Err(LogError::Refused(_))));
+    bench.until("an offset is pending", || (bench.leave_pending)(&bench.writer_id("w"), bench.partition(0), 2));
     assert_eq!(bench.committed(0, Ignore).unwrap(), Some(1));
     assert!(matches!(bench.committed(0, Await), Err(LogError::Unavailable(_))));
     assert_eq!(bench.settled_offset(1), None, "other partitions do not wait");

@@ -1,4 +1,4 @@
-//! One set of cases, written against [`Log`], that both the simulated log and Apache Kafka must pass.
+//! One set of cases, written against `Log`, that both the simulated log and Apache Kafka must pass.
 
 mod bench;
 #[path = "../../../tests/integration/harness/broker.rs"]
@@ -6,15 +6,15 @@ mod broker;
 mod cases;
 
 use super::Timing;
-use super::broker::Broker;
+use super::broker::{Broker, place_of};
 use super::client::Client;
 use super::process::Process;
 use super::scheduler::Scheduler;
 use crate::config::{KafkaSettings, Secret};
 use crate::kafka::Kafka;
 use crate::model::Millis;
-use crate::runtime::SystemClock;
-use bench::Bench;
+use crate::runtime::{GroupOffset, SystemClock};
+use bench::{Bench, LeavePending};
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,21 +28,25 @@ const SESSION: Millis = 6000;
 struct Limits {
     transaction: Millis,
     poll: Millis,
-    /// Whether records wait in the writer for longer than it takes to send offsets.
-    lingers: bool,
 }
 
 #[test]
 fn the_simulated_log_keeps_the_contract() {
-    for (name, case, Limits { transaction, poll, lingers }) in cases::ALL {
+    for (name, case, Limits { transaction, poll }) in cases::ALL {
         for seed in 0..20 {
-            let (scheduler, batch) = (Scheduler::new(seed), if lingers { u32::MAX } else { 1 });
+            let scheduler = Scheduler::new(seed);
             let (session, deletions_kept) = (SESSION, 86_400_000);
-            let timing = Timing { session, transaction, poll, deletions_kept, latency: 10, oversleep: 0, batch };
+            let timing = Timing { session, transaction, poll, deletions_kept, latency: 10, oversleep: 0, batch: 1 };
             let process = Process::new("contract", &scheduler, timing);
             let outcome = scheduler.run(move || {
-                let log = Arc::new(Client { broker: Broker::start(&process), process: process.clone() });
-                case(&Bench::new(log, process.clone(), name));
+                let broker = Broker::start(&process);
+                let log = Arc::new(Client { broker: broker.clone(), process: process.clone() });
+                let leave_pending: LeavePending = Box::new(move |id, partition, offset| {
+                    let (mut broker, pending) = (broker.lock(), GroupOffset { offset, note: String::new() });
+                    let producer = broker.new_producer(id);
+                    broker.add_offsets(&producer, None, &[(place_of(partition), pending)]).ok()?.ok()
+                });
+                case(&Bench::new(log, process.clone(), name, leave_pending));
                 process.kill();
             });
             assert_eq!(outcome, Ok(()), "{name}, with the seed {seed}");
@@ -66,13 +70,14 @@ fn apache_kafka_keeps_the_contract() {
                 ("session.timeout.ms", SESSION),
                 ("transaction.timeout.ms", limits.transaction),
                 ("max.poll.interval.ms", limits.poll),
-                ("linger.ms", if limits.lingers { 3000 } else { 0 }),
             ];
             let properties = properties.map(|(name, value)| (name.to_owned(), Secret::new(value.to_string()))).to_vec();
             let settings = KafkaSettings { brokers: brokers.to_owned(), replication_factor: None, properties };
             let group = format!("contract-{name}-{:08x}", fastrand::u32(..));
             let log = Arc::new(Kafka::new(&settings, &group).unwrap());
-            case(&Bench::new(log, Arc::new(SystemClock::new()), &group));
+            let kafka = log.clone();
+            let leave_pending: LeavePending = Box::new(move |id, at, offset| kafka.leave_pending(id, at, offset).ok());
+            case(&Bench::new(log, Arc::new(SystemClock::new()), &group, leave_pending));
         };
         (name, std::thread::Builder::new().name(name.into()).spawn(run).unwrap())
     });
