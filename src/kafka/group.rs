@@ -1,6 +1,6 @@
 //! Membership of the pipeline's consumer group. This consumer fetches nothing: it is always assigned an empty list.
 
-use super::client::{Clients, Properties};
+use super::client::{Clients, PATIENCE, Properties};
 use super::native::member_id;
 use super::writer::KafkaWriter;
 use crate::model::bytes::Reader;
@@ -11,13 +11,16 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, ConsumerGroupMe
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 const DEFAULTS: Properties = &[("session.timeout.ms", "10000"), ("heartbeat.interval.ms", "500")];
 
 #[derive(Clone)]
-pub struct KafkaGroup(Arc<BaseConsumer<Membership>>);
+pub struct KafkaGroup(Arc<Member>);
+
+struct Member(Option<BaseConsumer<Membership>>);
 
 struct Membership {
     clients: Clients,
@@ -52,7 +55,7 @@ impl KafkaGroup {
         let consumer =
             clients.consumer(Membership { clients: clients.clone(), state: Mutex::default() }, DEFAULTS, &fixed)?;
         consumer.subscribe(topics).map_err(|error| clients.explain("join the group", &error))?;
-        Ok(KafkaGroup(Arc::new(consumer)))
+        Ok(KafkaGroup(Arc::new(Member(Some(consumer)))))
     }
 
     /// What a transaction shows the broker to prove that this member is in the group.
@@ -148,17 +151,34 @@ fn answer(consumer: &BaseConsumer<Membership>, change: Change) -> KafkaResult<()
     }
 }
 
-impl Drop for KafkaGroup {
+impl Deref for Member {
+    type Target = BaseConsumer<Membership>;
+
+    fn deref(&self) -> &Self::Target {
+        self.0.as_ref().expect("it is taken only to be closed")
+    }
+}
+
+impl Drop for Member {
+    /// It closes on a thread that can be left behind: librdkafka never returns from the answer to a rebalance that
+    /// crosses its closing.
     fn drop(&mut self) {
-        // Closing waits for an answer to its revocation, and nobody is left to give one.
-        if Arc::strong_count(&self.0) == 1 {
-            // One that has failed cannot be closed, and trying would log its error a second time.
-            if self.0.client().fatal_error().is_some() {
-                std::mem::forget(self.0.clone());
-            }
-            self.0.context().state.lock().leaving = true;
-            let _ = self.acknowledge();
+        let Some(consumer) = self.0.take() else { return };
+        // One that has failed cannot be closed, and trying would log its error a second time.
+        if consumer.client().fatal_error().is_some() {
+            return std::mem::forget(consumer);
         }
+        let (closing, closed) = mpsc::channel::<()>();
+        std::thread::spawn(move || {
+            // Closing waits for an answer to its revocation, and nobody is left to give one.
+            let mut state = consumer.context().state.lock();
+            state.leaving = true;
+            let pending = state.pending.take();
+            drop(state);
+            let _ = pending.map(|(change, _)| answer(&consumer, change));
+            drop((consumer, closing));
+        });
+        let _ = closed.recv_timeout(PATIENCE);
     }
 }
 
