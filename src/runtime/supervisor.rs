@@ -1,5 +1,7 @@
 //! Follows the group's rebalances, and deals this instance's tasks to its workers.
 
+mod tickets;
+
 use super::board::TaskStatus;
 use super::mailbox::{NoMail, Receiver, unbounded};
 use super::monitor::Monitor;
@@ -80,8 +82,8 @@ impl Supervisor {
     }
 
     fn rebalance(&mut self, rebalance: &Rebalance) -> Result<(), ServiceError> {
-        let revoked = self.tasks_reading(&rebalance.revoked);
-        let mut wanted = self.tasks_reading(&rebalance.assigned);
+        let revoked = self.tasks_for(&rebalance.revoked);
+        let mut wanted = self.tasks_for(&rebalance.assigned);
         let kept = self.dealt.keys().filter(|task| !revoked.contains(task));
         let had = self.shared.board.view().assigned.then_some(self.dealt.len());
         if rebalance.evicted && !self.dealt.is_empty() {
@@ -113,11 +115,11 @@ impl Supervisor {
     }
 
     /// A partition that the deployment does not know was added since, which makes it outdated.
-    fn tasks_reading(&self, partitions: &[(String, usize)]) -> BTreeSet<TaskId> {
+    fn tasks_for(&self, partitions: &[(String, usize)]) -> BTreeSet<TaskId> {
         let topology = &self.shared.deployment.topology;
         let task = |(topic, partition): &(String, usize)| {
             let stage = topology.stage_reading(topic).filter(|&stage| *partition < topology.stages[stage].partitions);
-            Some(TaskId { stage: stage?, partition: *partition })
+            Some(tickets::task_for(TaskId { stage: stage?, partition: *partition }, &self.shared.deployment))
         };
         let tasks: BTreeSet<TaskId> = partitions.iter().filter_map(task).collect();
         self.shared.board.view().outdated |= tasks.len() < partitions.len();

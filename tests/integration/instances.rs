@@ -62,14 +62,22 @@ fn a_second_instance_joins_and_leaves() {
 
 fn tasks_spread_evenly_and_stay_where_their_state_is() {
     let pipeline = Pipeline::new(6, MINUTES);
-    let mut services = vec![pipeline.start(), pipeline.start_instance("second")];
+    let mut services = vec![pipeline.start()];
+    spread::until_even(&mut services);
+    services.push(pipeline.start_instance("second"));
     let owners =
         |services: &mut [Service]| Vec::from_iter(spread::until_even(services).values().map(|task| task.instance));
     let of_two = owners(&mut services);
+    let shares = |owners: &[usize], of| {
+        Vec::from_iter(owners.chunks(6).map(|stage| stage.iter().filter(|&&it| it == of).count()))
+    };
+    assert_eq!(shares(&of_two, 1), [3, 3], "of each stage");
 
     services.push(pipeline.start_instance("third"));
     let of_three = owners(&mut services);
     assert!(of_two.iter().zip(&of_three).all(|(was, is)| was == is || *is == 2), "{of_two:?} became {of_three:?}");
+
+    assert!(!shares(&of_three, 2).contains(&0), "the third has only one stage: {of_three:?}");
 
     services.remove(0).kill();
     services.insert(0, pipeline.start());
