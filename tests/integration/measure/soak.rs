@@ -24,7 +24,6 @@ state: {cache: 8MiB}
 const STEPS: [&str; 4] = ["minutes", "sessions", "minute_totals", "session_totals"];
 const PARTITIONS: usize = 4;
 /// A key has one record in each of two chunks, five seconds apart.
-const KEYS_TO_A_CHUNK: u64 = 250;
 const CHUNKS_APART: u64 = 50;
 const CHUNKS_TO_A_MINUTE: u64 = 600;
 
@@ -37,20 +36,21 @@ fn origins(chunk: u64) -> impl Iterator<Item = u64> {
     [Some(chunk), chunk.checked_sub(CHUNKS_APART)].into_iter().flatten()
 }
 
-fn events(chunk: u64) -> Chunk {
-    let keys = origins(chunk).flat_map(|origin| origin * KEYS_TO_A_CHUNK..(origin + 1) * KEYS_TO_A_CHUNK);
+fn events(chunk: u64, keys_to_a_chunk: u64) -> Chunk {
+    let keys = origins(chunk).flat_map(|origin| origin * keys_to_a_chunk..(origin + 1) * keys_to_a_chunk);
     let event = |key| Event::new(key as usize % PARTITIONS, &format!("user-{key}"), START + 100 * chunk as i64, 1);
     Chunk::Plain(keys.map(event).collect())
 }
 
 fn memory_disk_and_topics_each_minute() -> Result<(), Lack> {
+    let keys_to_a_chunk = setting("TIDEPANE_SOAK_RATE", 5000) * 60 / CHUNKS_TO_A_MINUTE / 2;
     let cluster = LocalCluster::start(1, &[])?;
     let pipeline = Pipeline::on(&cluster.address, PARTITIONS, NEW_KEYS);
     let of_steps = STEPS.iter().flat_map(|step| ["shuffle", "changelog"].map(|kind| format!("{step}-{kind}")));
     let topics: Vec<_> = of_steps.chain(["events-changelog".into()]).collect();
     let mut service = pipeline.start();
     service.until_answered("/readyz", |_| true);
-    let (started, feeder) = (Instant::now(), Feeder::start(&pipeline, events));
+    let (started, feeder) = (Instant::now(), Feeder::start(&pipeline, move |chunk| events(chunk, keys_to_a_chunk)));
 
     println!("\nin MiB:\nminute memory directory {} lag", topics.join(" "));
     for minute in 1..=setting("TIDEPANE_SOAK_MINUTES", 30) {
@@ -67,9 +67,9 @@ fn memory_disk_and_topics_each_minute() -> Result<(), Lack> {
     service.terminate();
     pipeline.drain();
 
-    let (keys, records) = (chunks * KEYS_TO_A_CHUNK, (0..chunks).flat_map(origins).count() as u64 * KEYS_TO_A_CHUNK);
+    let (keys, records) = (chunks * keys_to_a_chunk, (0..chunks).flat_map(origins).count() as u64 * keys_to_a_chunk);
     let is_in_two_minutes = |second: &u64| second % CHUNKS_TO_A_MINUTE < CHUNKS_APART;
-    let in_two_minutes = (CHUNKS_APART..chunks).filter(is_in_two_minutes).count() as u64 * KEYS_TO_A_CHUNK;
+    let in_two_minutes = (CHUNKS_APART..chunks).filter(is_in_two_minutes).count() as u64 * keys_to_a_chunk;
     for (topic, panes) in [("of-minutes", keys + in_two_minutes), ("of-sessions", keys)] {
         let totals: Vec<_> = pipeline.read(topic).iter().map(|message| message.json()).collect();
         let sum = |field| totals.iter().map(|pane| pane["value"][field].as_u64().unwrap()).sum::<u64>();
