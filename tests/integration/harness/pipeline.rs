@@ -21,6 +21,7 @@ pub struct Pipeline {
     pub kafka: Cluster,
     dir: TempDir,
     logs: RefCell<Vec<PathBuf>>,
+    is_measured: bool,
 }
 
 impl Pipeline {
@@ -33,9 +34,22 @@ impl Pipeline {
         let name = format!("test-{:012x}", fastrand::u64(..1 << 48));
         let (input, kafka) = (format!("{name}-in"), Cluster::connect(brokers, &name));
         kafka.create_topic(&input, partitions, &[]);
-        let pipeline = Pipeline { name, input, kafka, dir: tempfile::tempdir().unwrap(), logs: RefCell::default() };
+        let pipeline = Pipeline {
+            name,
+            input,
+            kafka,
+            dir: tempfile::tempdir().unwrap(),
+            logs: RefCell::default(),
+            is_measured: false,
+        };
         pipeline.rewrite(text);
         pipeline
+    }
+
+    /// Leaves Kafka's settings as users have them.
+    pub fn measured(mut self) -> Pipeline {
+        self.is_measured = true;
+        self
     }
 
     pub fn rewrite(&self, text: &str) {
@@ -57,6 +71,8 @@ impl Pipeline {
         command.current_dir(self.dir.path()).args(arguments).arg("pipeline.yaml");
         command.env("TIDEPANE_KAFKA_BROKERS", &self.kafka.brokers).env("TIDEPANE_HTTP_LISTEN", "127.0.0.1:0");
         command.env("TIDEPANE_STATE_DIR", self.state_dir(instance)).env("TIDEPANE_RUNTIME_WORKERS", "2");
+        // The empty fetches of many instances at once would keep a broker busy.
+        command.envs((!self.is_measured).then_some(("TIDEPANE_KAFKA_PROPERTIES_FETCH_WAIT_MAX_MS", "100")));
         command
     }
 

@@ -61,7 +61,7 @@ impl Flow {
 }
 
 fn seconds_until_results_flow_again() {
-    let (pipeline, next_chunk) = (Pipeline::new(PARTITIONS, LATEST), Arc::new(AtomicU64::new(0)));
+    let (pipeline, next_chunk) = (Pipeline::new(PARTITIONS, LATEST).measured(), Arc::new(AtomicU64::new(0)));
     let counter = next_chunk.clone();
     let feeder = Feeder::start(&pipeline, move |chunk| {
         counter.store(chunk + 1, Ordering::Relaxed);

@@ -31,7 +31,8 @@ pub fn trials() -> Vec<Trial> {
 }
 
 fn entries_a_second() {
-    let (pipeline, keys) = (Pipeline::new(PARTITIONS, KEYS), setting("TIDEPANE_RESTORE_KEYS", 3_000_000) as usize);
+    let (pipeline, keys) =
+        (Pipeline::new(PARTITIONS, KEYS).measured(), setting("TIDEPANE_RESTORE_KEYS", 3_000_000) as usize);
     for first in (0..keys).step_by(100_000) {
         let event = |key| Event::new(key % PARTITIONS, &format!("user-{key}"), START, 2);
         pipeline.feed(&Vec::from_iter((first..keys.min(first + 100_000)).map(event)));
@@ -42,12 +43,14 @@ fn entries_a_second() {
 
     let started = Instant::now();
     let mut service = pipeline.start_instance("empty");
+    service.until_logged("this instance runs");
+    let starting = started.elapsed().as_secs_f64();
     service.until_answered("/readyz", |_| true);
-    let seconds = started.elapsed().as_secs_f64();
+    let restoring = started.elapsed().as_secs_f64() - starting;
     println!(
-        "{keys} entries ({written} offsets) in {seconds:.2} s from the start of the process until it is ready: \
-         {:.0} a second, with {} MiB resident",
-        keys as f64 / seconds,
+        "{keys} entries ({written} offsets): {starting:.2} s until it has its tasks and {restoring:.2} s more until it \
+         is ready, which is {:.0} a second, with {} MiB resident",
+        keys as f64 / restoring,
         service.resident() >> 20
     );
     service.terminate();

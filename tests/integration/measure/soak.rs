@@ -45,7 +45,7 @@ fn events(chunk: u64, keys_to_a_chunk: u64) -> Chunk {
 fn memory_disk_and_topics_each_minute() -> Result<(), Lack> {
     let keys_to_a_chunk = setting("TIDEPANE_SOAK_RATE", 5000) * 60 / CHUNKS_TO_A_MINUTE / 2;
     let cluster = LocalCluster::start(1, &[])?;
-    let pipeline = Pipeline::on(&cluster.address, PARTITIONS, NEW_KEYS);
+    let pipeline = Pipeline::on(&cluster.address, PARTITIONS, NEW_KEYS).measured();
     let of_steps = STEPS.iter().flat_map(|step| ["shuffle", "changelog"].map(|kind| format!("{step}-{kind}")));
     let topics: Vec<_> = of_steps.chain(["events-changelog".into()]).collect();
     let mut service = pipeline.start();
