@@ -29,8 +29,10 @@ fn watermark(committed: &GroupOffset) -> i64 {
     serde_json::from_str::<Note>(&committed.note).expect("an offset has its note").watermark
 }
 
+/// Only a record that is padded is longer than this.
 fn text(record: &Stored) -> &str {
-    str::from_utf8(record.message.value.as_deref().unwrap_or_default()).expect("the record is text")
+    let value = record.message.value.as_deref().unwrap_or_default();
+    str::from_utf8(&value[..value.len().min(400)]).expect("the record is text")
 }
 
 /// What keeps the pipeline from having done all its work and come to rest, if anything does.
@@ -63,11 +65,24 @@ pub fn unfinished(cluster: &Cluster) -> Option<String> {
 
 pub fn commits_never_go_back(broker: &Broker) {
     let mut last = BTreeMap::new();
-    for (place, committed) in &broker.history {
+    for (place, committed) in broker.history.iter().flat_map(|commit| &commit.offsets) {
         let now = (committed.offset, watermark(committed));
         let before = last.insert(place, now).unwrap_or(now);
         assert!(now.1 >= before.1, "watermarks: that of {place:?} went from {} back to {}", before.1, now.1);
         assert!(now.0 >= before.0, "offsets: that of {place:?} went from {} back to {}", before.0, now.0);
+    }
+}
+
+/// A former owner's commit does harm only under the right timing, so it fails a run even if it did none.
+pub fn only_owners_commit(broker: &Broker, workload: &Workload) {
+    let stages = topology(workload).stages;
+    for commit in &broker.history {
+        assert!(commit.trespasses.is_empty(), "fence: a former owner committed for {:?}", commit.trespasses);
+        for (topic, index) in &commit.written {
+            let Some(stage) = stages.iter().find(|stage| stage.changelog == *topic) else { continue };
+            let has_offset = commit.offsets.iter().any(|(place, _)| place.0 == stage.topic && place.1 == *index);
+            assert!(has_offset, "fence: partition {index} of `{topic}` was written without its task's offset");
+        }
     }
 }
 

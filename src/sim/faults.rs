@@ -9,6 +9,8 @@ pub enum Fault {
     /// A crash, a freeze, a stall or a lost message, at one point of a commit or of a write to disk.
     Trap,
     Freeze,
+    /// A freeze within a commit, while another instance stands by to take over.
+    Zombie,
     Join,
     Restart,
     Retire,
@@ -41,6 +43,7 @@ pub enum DiskFate {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Point {
+    BeforeRecords,
     AmidRecords,
     BeforeProof,
     BeforeOffsets,
@@ -89,12 +92,13 @@ pub enum Strike {
 }
 
 impl Fault {
-    pub const ALL: [Fault; 15] = {
+    pub const ALL: [Fault; 16] = {
         use Fault::*;
         [
             Crash,
             Trap,
             Freeze,
+            Zombie,
             Join,
             Restart,
             Retire,
@@ -120,7 +124,7 @@ impl DiskFate {
 
 fn traps() -> Vec<(Point, Mishap)> {
     use {Mishap::*, Point::*};
-    let of_a_commit = [AmidRecords, BeforeProof, BeforeOffsets, AfterOffsets, BeforeEnd, AfterEnd];
+    let of_a_commit = [BeforeRecords, AmidRecords, BeforeProof, BeforeOffsets, AfterOffsets, BeforeEnd, AfterEnd];
     let anywhere = of_a_commit.into_iter().flat_map(|point| [(point, Crash), (point, Freeze), (point, Stall)]);
     let unknown_outcomes = [(BeforeEnd, RequestLost), (BeforeEnd, RequestDelayed), (AfterEnd, AnswerLost)];
     anywhere.chain(unknown_outcomes).chain([(BeforeDiskWrite, Crash), (AfterDiskWrite, Crash)]).collect()
@@ -180,10 +184,18 @@ impl Cluster {
             Fault::Crash | Fault::Vanish => process.kill(),
             Fault::Trap => process.health.lock().trap = Some(scheduler.pick(&traps())),
             Fault::Freeze => _ = process.freeze(),
+            Fault::Zombie => {
+                let point = scheduler.pick(&[Point::BeforeRecords, Point::BeforeOffsets, Point::AfterOffsets]);
+                process.health.lock().trap = Some((point, Mishap::Freeze));
+                if staying == 1 {
+                    self.add_instance(None);
+                }
+            }
             Fault::Join => {
                 // The handover that follows is most at risk from a commit that is slow.
-                let slow_commit = (scheduler.pick(&[Point::AmidRecords, Point::BeforeProof]), Mishap::Stall);
-                process.health.lock().trap = scheduler.one_in(2).then_some(slow_commit);
+                for life in self.lives().filter(|_| scheduler.one_in(2)) {
+                    life.process.health.lock().trap = Some((Point::BeforeRecords, Mishap::Stall));
+                }
                 self.add_instance(None);
             }
             Fault::Restart | Fault::Retire => life.stop(),
@@ -199,7 +211,9 @@ impl Cluster {
                 process.health.lock().skew = scheduler.up_to(2 * timing.most_skew()) - timing.most_skew()
             }
             Fault::FullDisk => instance.disk.lock().is_full = true,
-            Fault::FlippedInUse => instance.disk.lock().flip_a_value(&scheduler),
+            Fault::FlippedInUse => {
+                (0..scheduler.pick(&[1, 4])).for_each(|_| instance.disk.lock().flip_a_value(&scheduler))
+            }
             Fault::UnreadableInUse => instance.disk.lock().is_unreadable = true,
         }
     }

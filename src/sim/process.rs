@@ -55,10 +55,14 @@ impl Process {
         self.health.lock().is_dead = true;
     }
 
-    /// For long enough, as a rule, that its session ends. Gives the time at which it goes on.
+    /// Long enough, as a rule, for a session to end and a rebalance to follow.
+    fn a_long_while(&self) -> Millis {
+        self.timing.session / 2 + self.scheduler.up_to(5 * self.timing.session / 2)
+    }
+
+    /// Gives the time at which it goes on.
     pub fn freeze(&self) -> Millis {
-        let Timing { session, .. } = self.timing;
-        let thaw = self.scheduler.now() + session / 2 + self.scheduler.up_to(2 * session);
+        let thaw = self.scheduler.now() + self.a_long_while();
         self.frozen_until.fetch_max(thaw, Relaxed).max(thaw)
     }
 
@@ -72,7 +76,7 @@ impl Process {
         match mishap {
             Mishap::Crash => self.kill(),
             Mishap::Freeze => self.scheduler.pause(self.freeze() - self.scheduler.now()),
-            Mishap::Stall => self.scheduler.pause(self.scheduler.up_to(2 * self.timing.session)),
+            Mishap::Stall => self.scheduler.pause(self.a_long_while()),
             Mishap::RequestLost | Mishap::RequestDelayed | Mishap::AnswerLost => {}
         }
         Some(mishap)

@@ -27,12 +27,12 @@ fn direct(scheduler: &Arc<Scheduler>) {
     let session = scheduler.pick(&[1500, 1500, 1500, 6000]);
     let timing = Timing {
         session,
-        transaction: scheduler.pick(&[session * 2 / 3, session, session * 2]),
+        transaction: scheduler.pick(&[session * 2 / 3, session, session * 2, session * 4]),
         poll: 300_000,
         deletions_kept: scheduler.pick(&[session / 2, session, 600_000]),
         latency: scheduler.pick(&[2, 10, 40]),
         oversleep: session / 6,
-        batch: scheduler.pick(&[4, 12, 100]),
+        batch: scheduler.pick(&[4, 30, 1000]),
     };
     let workload = Arc::new(Workload::random(scheduler, SESSIONS_OF_INPUT * session));
     // Each run has only some kinds of fault, so that those come often enough to meet each other.
@@ -74,6 +74,7 @@ fn direct(scheduler: &Arc<Scheduler>) {
     assert!(unfinished.is_none(), "{}", unfinished.unwrap_or_default());
     cluster.shut_down();
     checks::all_of_the_output(&cluster.broker.lock(), &cluster.workload);
+    checks::only_owners_commit(&cluster.broker.lock(), &cluster.workload);
 }
 
 /// What a short run of the same pipeline, on another cluster and other records, leaves behind.

@@ -23,6 +23,8 @@ const CLOSING: Time = Time(EPOCH.0 + 10 * 86_400_000);
 pub const CLOSED: Time = Time(CLOSING.0 - 86_400_000);
 /// An instance may take a partition for idle on word of its end that is this old.
 const IDLENESS_LAG: Millis = 3001;
+/// A dead letter of this size is sent at once, ahead of its commit.
+const LARGE: usize = 1 << 20;
 /// How a record begins that is not JSON, or is too late.
 pub const MALFORMED: &str = r#"{"cut":"#;
 pub const TOO_LATE: &str = r#"{"old":true,"#;
@@ -134,6 +136,8 @@ impl Workload {
     pub fn feed(&self, broker: &Mutex<Broker>, host: &Process, duration: Millis) {
         let (scheduler, started) = (&*host.scheduler, host.scheduler.now());
         let (mut has_watermark, mut transaction, mut id) = (BTreeSet::new(), None, 0);
+        // Their transactions stay open until the next commit is due, which can be a second away.
+        let has_large_records = host.timing.transaction > host.timing.session && scheduler.one_in(3);
         while scheduler.now() - started < duration {
             scheduler.pause(scheduler.up_to(2 * self.duration / self.records));
             let (broker, k) = (&mut *broker.lock(), scheduler.up_to(self.keys - 1));
@@ -148,6 +152,7 @@ impl Workload {
             let (time, v) = (EPOCH + scheduler.now() - behind, 1 + scheduler.up_to(6));
             let fields = |time: Time| format!(r#""id":{id},"t":{},"k":{k},"v":{v}}}"#, time.0);
             let (text, has_time) = match scheduler.up_to(24) {
+                0 if has_large_records => (format!("{MALFORMED}{id}{}", "x".repeat(LARGE)), false),
                 0 => (format!("{MALFORMED}{id}"), false),
                 1 if has_watermark.contains(&at) => (format!("{TOO_LATE}{}", fields(EPOCH - 3_600_000)), false),
                 _ => (format!("{{{}", fields(time)), true),

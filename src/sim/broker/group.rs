@@ -16,6 +16,8 @@ pub struct Coordinator {
     /// By instance.
     members: BTreeMap<String, Member>,
     ids_given: u64,
+    /// The instance to which each partition was last assigned.
+    pub owners: BTreeMap<Place, String>,
 }
 
 struct Member {
@@ -53,8 +55,8 @@ pub enum Rejection {
 
 impl Coordinator {
     pub fn new(scheduler: &Arc<Scheduler>) -> Coordinator {
-        let scheduler = scheduler.clone();
-        Coordinator { scheduler, generation: 0, is_rebalancing: false, members: BTreeMap::new(), ids_given: 0 }
+        let (scheduler, members, owners) = (scheduler.clone(), BTreeMap::new(), BTreeMap::new());
+        Coordinator { scheduler, generation: 0, is_rebalancing: false, members, ids_given: 0, owners }
     }
 
     fn member(&mut self, who: &Credentials) -> Result<&mut Member, Rejection> {
@@ -160,6 +162,7 @@ impl Coordinator {
         (self.generation, self.is_rebalancing) = (self.generation + 1, false);
         for ((instance, member), hand) in self.members.iter_mut().zip(hands) {
             (member.claim, member.assignment) = (None, hand.into_iter().collect());
+            self.owners.extend(member.assignment.iter().map(|place| (place.clone(), instance.clone())));
             tracing::info!("generation {} gives `{instance}` {:?}", self.generation, member.assignment);
         }
     }

@@ -17,7 +17,7 @@ use group::Coordinator;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use transactions::Transactions;
+use transactions::{Commit, Transactions};
 
 /// A topic and one of its partitions.
 pub type Place = (String, usize);
@@ -32,8 +32,7 @@ pub struct Broker {
     pub topics: BTreeMap<String, Topic>,
     pub group: Coordinator,
     pub offsets: BTreeMap<Place, GroupOffset>,
-    /// Every offset that was ever committed, in order.
-    pub history: Vec<(Place, GroupOffset)>,
+    pub history: Vec<Commit>,
     transactions: Transactions,
     pub away_until: Millis,
 }
@@ -104,7 +103,9 @@ impl Broker {
 
     pub fn append(&mut self, (topic, index): &Place, message: Message, transaction: Option<u64>) -> LogResult<i64> {
         [&message.key, &message.value].into_iter().flatten().for_each(|bytes| self.scheduler.witness(bytes));
-        let text = |bytes: &Option<Vec<u8>>| bytes.as_ref().map(|bytes| bytes.escape_ascii().to_string());
+        let text = |bytes: &Option<Vec<u8>>| {
+            bytes.as_ref().map(|bytes| bytes[..bytes.len().min(400)].escape_ascii().to_string())
+        };
         tracing::trace!("{topic}/{index} gets {:?}: {:?}", text(&message.key), text(&message.value));
         let time = self.time();
         Ok(self.partition(topic, *index)?.append(message, time, transaction))

@@ -29,7 +29,16 @@ struct Transaction {
     places: BTreeSet<Place>,
     /// Pending, until the group gets its marker.
     offsets: Vec<(Place, GroupOffset)>,
+    trespasses: Vec<Place>,
     commits: Option<bool>,
+}
+
+/// A transaction that was committed, as the checks want to know it.
+pub struct Commit {
+    pub written: BTreeSet<Place>,
+    pub offsets: Vec<(Place, GroupOffset)>,
+    /// The partitions whose offsets were sent after the group had given them to another instance.
+    pub trespasses: Vec<Place>,
 }
 
 impl Broker {
@@ -52,8 +61,9 @@ impl Broker {
         let Transactions { current, begun, .. } = &mut self.transactions;
         Ok(current.entry(id.clone()).or_insert_with(|| {
             *begun += 1;
-            let began_at = self.scheduler.now();
-            Transaction { number: *begun, began_at, places: BTreeSet::new(), offsets: Vec::new(), commits: None }
+            let (began_at, places, offsets, trespasses) =
+                (self.scheduler.now(), BTreeSet::new(), Vec::new(), Vec::new());
+            Transaction { number: *begun, began_at, places, offsets, trespasses, commits: None }
         }))
     }
 
@@ -74,7 +84,10 @@ impl Broker {
         offsets: &[(Place, GroupOffset)],
     ) -> LogResult<Result<(), Rejection>> {
         let verdict = member.map_or(Ok(()), |member| self.group.check(member));
+        let is_anothers = |place: &Place| self.group.owners.get(place) != member.map(|member| &member.instance);
+        let trespasses = Vec::from_iter(offsets.iter().map(|(place, _)| place.clone()).filter(is_anothers));
         let transaction = self.transaction(producer)?;
+        transaction.trespasses.extend(trespasses);
         match verdict {
             Ok(()) => transaction.offsets.extend_from_slice(offsets),
             Err(_) => self.scheduler.strike(Strike::OffsetsRefused),
@@ -129,7 +142,12 @@ impl Broker {
             Vec::from_iter(transaction.offsets.iter().map(|(place, committed)| (place, committed.offset)))
         );
         if commits {
-            self.history.extend_from_slice(&transaction.offsets);
+            let Transaction { places, offsets, trespasses, .. } = transaction;
+            self.history.push(Commit {
+                written: places.clone(),
+                offsets: offsets.clone(),
+                trespasses: trespasses.clone(),
+            });
         }
     }
 

@@ -47,7 +47,7 @@ impl SimWriter {
         let (process, all) = (self.client.process.clone(), self.writes.len());
         for _ in 0..=RESENDS {
             let records_go_first = process.scheduler.one_in(2);
-            self.deliver_to(process.scheduler.pick(&[0, all / 2]))?;
+            self.deliver_to(process.scheduler.pick(&[0, 0, all / 2]))?;
             process.pass(Point::AmidRecords);
             self.deliver_to(if records_go_first { all } else { 0 })?;
             process.pass(Point::BeforeProof);
@@ -87,6 +87,7 @@ impl Writer for SimWriter {
 
     fn commit(&mut self, offsets: &[(Partition, GroupOffset)]) -> LogResult<Vec<i64>> {
         let process = self.client.process.clone();
+        process.pass(Point::BeforeRecords);
         self.send_offsets(&Vec::from_iter(offsets.iter().map(|(at, offset)| (place_of(*at), offset.clone()))))?;
         process.pass(Point::AfterOffsets);
         self.deliver_to(self.writes.len())?;
