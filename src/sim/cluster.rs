@@ -166,11 +166,16 @@ impl Cluster {
         }
     }
 
-    /// No new fault comes, and all but freezes and stalls end at once.
+    /// Waits out outages and freezes. All other faults but a stalled thread then end at once.
     pub fn heal(&mut self) {
+        while self.broker.lock().is_away() || self.lives().any(|life| life.process.is_frozen()) {
+            self.tend();
+        }
         tracing::info!("faults cease");
         self.healed_at = Some(self.host.scheduler.now());
-        self.broker.lock().away_until = 0;
+        for topic in self.broker.lock().topics.values_mut() {
+            topic.partitions.iter_mut().for_each(|partition| partition.starved_until = 0);
+        }
         for instance in &mut self.instances {
             (instance.starts_at, instance.disk.lock().is_full) = (0, false);
         }

@@ -20,6 +20,8 @@ pub enum Fault {
     Outage,
     CutOff,
     Flakiness,
+    /// Nothing can be fetched from one partition for a while.
+    Starvation,
     ClockJump,
     FullDisk,
     FlippedInUse,
@@ -50,6 +52,8 @@ pub enum Point {
     AfterOffsets,
     BeforeEnd,
     AfterEnd,
+    /// Between the two rebalances of a handover.
+    AfterRevocation,
     BeforeDiskWrite,
     AfterDiskWrite,
 }
@@ -92,7 +96,7 @@ pub enum Strike {
 }
 
 impl Fault {
-    pub const ALL: [Fault; 16] = {
+    pub const ALL: [Fault; 17] = {
         use Fault::*;
         [
             Crash,
@@ -107,6 +111,7 @@ impl Fault {
             Outage,
             CutOff,
             Flakiness,
+            Starvation,
             ClockJump,
             FullDisk,
             FlippedInUse,
@@ -127,7 +132,10 @@ fn traps() -> Vec<(Point, Mishap)> {
     let of_a_commit = [BeforeRecords, AmidRecords, BeforeProof, BeforeOffsets, AfterOffsets, BeforeEnd, AfterEnd];
     let anywhere = of_a_commit.into_iter().flat_map(|point| [(point, Crash), (point, Freeze), (point, Stall)]);
     let unknown_outcomes = [(BeforeEnd, RequestLost), (BeforeEnd, RequestDelayed), (AfterEnd, AnswerLost)];
-    anywhere.chain(unknown_outcomes).chain([(BeforeDiskWrite, Crash), (AfterDiskWrite, Crash)]).collect()
+    anywhere
+        .chain(unknown_outcomes)
+        .chain([(AfterRevocation, Crash), (BeforeDiskWrite, Crash), (AfterDiskWrite, Crash)])
+        .collect()
 }
 
 impl Strike {
@@ -158,6 +166,8 @@ impl Strike {
 
 /// More would leave most of them without a task.
 const MOST_INSTANCES: usize = 4;
+/// Longer than any of the runtime's patience.
+const LONG_OUTAGE: Millis = 30_000;
 
 impl Cluster {
     /// To one of the instances that run, if any does.
@@ -192,9 +202,11 @@ impl Cluster {
                 }
             }
             Fault::Join => {
-                // The handover that follows is most at risk from a commit that is slow.
+                // The handover that follows is most at risk from these.
+                let (slow_commit, crash) =
+                    ((Point::BeforeRecords, Mishap::Stall), (Point::AfterRevocation, Mishap::Crash));
                 for life in self.lives().filter(|_| scheduler.one_in(2)) {
-                    life.process.health.lock().trap = Some((Point::BeforeRecords, Mishap::Stall));
+                    life.process.health.lock().trap = Some(scheduler.pick(&[slow_commit, slow_commit, crash]));
                 }
                 self.add_instance(None);
             }
@@ -204,7 +216,16 @@ impl Cluster {
                 let id = instance.id.clone();
                 self.add_instance(Some(id));
             }
-            Fault::Outage => self.broker.lock().away_until = a_while_on(scheduler.pick(&[1, 3, 6])),
+            Fault::Outage if scheduler.one_in(6) => self.broker.lock().away_until = a_while_on(3) + LONG_OUTAGE,
+            Fault::Outage => self.broker.lock().away_until = a_while_on(scheduler.pick(&[1, 3])),
+            Fault::Starvation => {
+                let mut broker = self.broker.lock();
+                let any = scheduler.pick(&Vec::from_iter(broker.topics.keys().cloned()));
+                let partitions =
+                    &mut broker.topics.get_mut(scheduler.pick(&["a", &any])).expect("it exists").partitions;
+                let index = scheduler.rng().usize(..partitions.len());
+                partitions[index].starved_until = a_while_on(6);
+            }
             Fault::CutOff => process.health.lock().cut_off_until = a_while_on(3),
             Fault::Flakiness => process.health.lock().flaky_until = a_while_on(3),
             Fault::ClockJump => {

@@ -62,8 +62,12 @@ impl Process {
 
     /// Gives the time at which it goes on.
     pub fn freeze(&self) -> Millis {
-        let thaw = self.scheduler.now() + self.a_long_while();
+        let thaw = self.scheduler.now() + self.a_long_while() * self.scheduler.pick(&[1, 1, 1, 3]);
         self.frozen_until.fetch_max(thaw, Relaxed).max(thaw)
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.scheduler.now() < self.frozen_until.load(Relaxed)
     }
 
     /// Springs the trap, if it is set here. A mishap that befalls a request is the caller's to bring about.

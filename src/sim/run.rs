@@ -29,7 +29,7 @@ fn direct(scheduler: &Arc<Scheduler>) {
         session,
         transaction: scheduler.pick(&[session * 2 / 3, session, session * 2, session * 4]),
         poll: 300_000,
-        deletions_kept: scheduler.pick(&[session / 2, session, 600_000]),
+        deletions_kept: scheduler.pick(&[session / 2, session, 2 * session, 600_000, 600_000]),
         latency: scheduler.pick(&[2, 10, 40]),
         oversleep: session / 6,
         batch: scheduler.pick(&[4, 30, 1000]),
@@ -57,9 +57,12 @@ fn direct(scheduler: &Arc<Scheduler>) {
     };
     cluster.host.spawn("producers".into(), Box::new(produce));
     let rarity = scheduler.pick(&[6, 12, 24]);
+    // Where faults end early, no later one happens to repair what the last has broken.
+    let mut faults_left = scheduler.pick(&[3, 6, 100, 100, 100]);
     while !is_fed.load(Relaxed) {
         cluster.tend();
-        if scheduler.one_in(rarity) {
+        if faults_left > 0 && scheduler.one_in(rarity) {
+            faults_left -= 1;
             cluster.inject(scheduler.pick(&faults));
         }
         if scheduler.one_in(8) {

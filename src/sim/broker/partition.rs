@@ -30,6 +30,7 @@ pub struct PartitionLog {
     open: BTreeMap<u64, i64>,
     /// Of the cursors that read it.
     pub readers: Vec<Weak<Waker>>,
+    pub starved_until: Millis,
 }
 
 impl PartitionLog {

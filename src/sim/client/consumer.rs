@@ -4,8 +4,8 @@ use super::Client;
 use super::writer::SimWriter;
 use crate::model::Millis;
 use crate::runtime::{Clock, Group, LogError, LogResult, Rebalance, Writer};
-use crate::sim::Strike;
 use crate::sim::broker::{Claim, Credentials, Place, Rejection};
+use crate::sim::{Point, Strike};
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -222,7 +222,11 @@ impl Group for Consumer {
         state.owner = id;
         match change {
             Change::Assign(places) => state.owned.extend(places),
-            Change::Revoke(places) => state.owned.retain(|place| !places.contains(place)),
+            Change::Revoke(places) => {
+                state.owned.retain(|place| !places.contains(place));
+                // Only a crash is set here, so no other thread runs.
+                self.client.process.pass(Point::AfterRevocation);
+            }
             Change::LoseAll => unreachable!("a loss is not acknowledged"),
         }
         Ok(())

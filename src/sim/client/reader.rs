@@ -33,7 +33,7 @@ impl Cursor for SimCursor {
         let mut broker = self.client.broker.lock();
         let log = broker.partition(&self.place.0, self.place.1)?;
         let (range, end) = (log.start..=log.end, log.stable_end().max(self.offset));
-        if self.told_end == Some(end) {
+        if self.told_end == Some(end) || scheduler.now() < log.starved_until {
             return Ok(Progress::Drained);
         }
         let waiting = log.committed_from(self.offset);
