@@ -1,6 +1,6 @@
 //! What must be true of a run. Each message begins with the name of its check.
 
-use super::broker::{Broker, Stored};
+use super::broker::{Broker, Credentials, Stored};
 use super::cluster::Cluster;
 use super::workload::{CLOSED, MALFORMED, TOO_LATE, Workload};
 use crate::Registry;
@@ -10,6 +10,7 @@ use crate::plan::Topology;
 use crate::runtime::GroupOffset;
 use crate::state::CHECKPOINT_KEY;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -21,12 +22,24 @@ fn topology(workload: &Workload) -> Topology {
     Topology::new(workload.plan.clone(), |topic| workload.width_of(topic), workload.shuffle_partitions)
 }
 
-fn watermark(committed: &GroupOffset) -> i64 {
-    #[derive(Deserialize)]
-    struct Note {
-        watermark: i64,
+/// What the checks read of an offset's metadata.
+#[derive(Deserialize)]
+struct Note {
+    watermark: i64,
+    /// Each one's name, watermark, the watermark that it hands on, and more.
+    #[serde(default)]
+    steps: Vec<(IgnoredAny, IgnoredAny, i64, IgnoredAny, IgnoredAny)>,
+}
+
+impl Note {
+    fn of(committed: &GroupOffset) -> Note {
+        serde_json::from_str(&committed.note).expect("an offset has its note")
     }
-    serde_json::from_str::<Note>(&committed.note).expect("an offset has its note").watermark
+
+    /// A step hands a watermark on only when it has fired all that it causes.
+    fn is_closed(&self) -> bool {
+        self.watermark > CLOSED.0 && self.steps.iter().all(|step| step.2 > CLOSED.0)
+    }
 }
 
 /// Only a record that is padded is longer than this.
@@ -42,7 +55,7 @@ pub fn unfinished(cluster: &Cluster) -> Option<String> {
         let place = (topology.stages[task.stage].topic.clone(), task.partition);
         let end = broker.partition(&place.0, place.1).map_or(0, |log| log.end);
         let committed = broker.offsets.get(&place);
-        if !committed.is_some_and(|committed| committed.offset == end && watermark(committed) > CLOSED.0) {
+        if !committed.is_some_and(|committed| committed.offset == end && Note::of(committed).is_closed()) {
             return Some(format!("progress: {place:?} ends at {end}, and stands at {committed:?}"));
         }
     }
@@ -66,7 +79,7 @@ pub fn unfinished(cluster: &Cluster) -> Option<String> {
 pub fn commits_never_go_back(broker: &Broker) {
     let mut last = BTreeMap::new();
     for (place, committed) in broker.history.iter().flat_map(|commit| &commit.offsets) {
-        let now = (committed.offset, watermark(committed));
+        let now = (committed.offset, Note::of(committed).watermark);
         let before = last.insert(place, now).unwrap_or(now);
         assert!(now.1 >= before.1, "watermarks: that of {place:?} went from {} back to {}", before.1, now.1);
         assert!(now.0 >= before.0, "offsets: that of {place:?} went from {} back to {}", before.0, now.0);
@@ -75,9 +88,13 @@ pub fn commits_never_go_back(broker: &Broker) {
 
 /// A former owner's commit does harm only under the right timing, so it fails a run even if it did none.
 pub fn only_owners_commit(broker: &Broker, workload: &Workload) {
-    let stages = topology(workload).stages;
+    let (stages, mut owners) = (topology(workload).stages, BTreeMap::new());
     for commit in &broker.history {
-        assert!(commit.trespasses.is_empty(), "fence: a former owner committed for {:?}", commit.trespasses);
+        for (place, _) in &commit.offsets {
+            let Credentials { instance, generation, .. } = commit.member.as_ref().expect("a member sent them");
+            let owner = *owners.entry((place, generation)).or_insert(instance);
+            assert!(owner == instance, "fence: {owner} and {instance} commit for {place:?} in generation {generation}");
+        }
         for (topic, index) in &commit.written {
             let Some(stage) = stages.iter().find(|stage| stage.changelog == *topic) else { continue };
             let has_offset = commit.offsets.iter().any(|(place, _)| place.0 == stage.topic && place.1 == *index);

@@ -16,8 +16,6 @@ pub struct Coordinator {
     /// By instance.
     members: BTreeMap<String, Member>,
     ids_given: u64,
-    /// The instance to which each partition was last assigned.
-    pub owners: BTreeMap<Place, String>,
 }
 
 struct Member {
@@ -55,8 +53,8 @@ pub enum Rejection {
 
 impl Coordinator {
     pub fn new(scheduler: &Arc<Scheduler>) -> Coordinator {
-        let (scheduler, members, owners) = (scheduler.clone(), BTreeMap::new(), BTreeMap::new());
-        Coordinator { scheduler, generation: 0, is_rebalancing: false, members, ids_given: 0, owners }
+        let scheduler = scheduler.clone();
+        Coordinator { scheduler, generation: 0, is_rebalancing: false, members: BTreeMap::new(), ids_given: 0 }
     }
 
     fn member(&mut self, who: &Credentials) -> Result<&mut Member, Rejection> {
@@ -162,7 +160,6 @@ impl Coordinator {
         (self.generation, self.is_rebalancing) = (self.generation + 1, false);
         for ((instance, member), hand) in self.members.iter_mut().zip(hands) {
             (member.claim, member.assignment) = (None, hand.into_iter().collect());
-            self.owners.extend(member.assignment.iter().map(|place| (place.clone(), instance.clone())));
             tracing::info!("generation {} gives `{instance}` {:?}", self.generation, member.assignment);
         }
     }

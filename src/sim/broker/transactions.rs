@@ -29,7 +29,7 @@ struct Transaction {
     places: BTreeSet<Place>,
     /// Pending, until the group gets its marker.
     offsets: Vec<(Place, GroupOffset)>,
-    trespasses: Vec<Place>,
+    member: Option<Credentials>,
     commits: Option<bool>,
 }
 
@@ -37,8 +37,8 @@ struct Transaction {
 pub struct Commit {
     pub written: BTreeSet<Place>,
     pub offsets: Vec<(Place, GroupOffset)>,
-    /// The partitions whose offsets were sent after the group had given them to another instance.
-    pub trespasses: Vec<Place>,
+    /// Who sent those, and in which generation.
+    pub member: Option<Credentials>,
 }
 
 impl Broker {
@@ -61,9 +61,8 @@ impl Broker {
         let Transactions { current, begun, .. } = &mut self.transactions;
         Ok(current.entry(id.clone()).or_insert_with(|| {
             *begun += 1;
-            let (began_at, places, offsets, trespasses) =
-                (self.scheduler.now(), BTreeSet::new(), Vec::new(), Vec::new());
-            Transaction { number: *begun, began_at, places, offsets, trespasses, commits: None }
+            let (began_at, places, offsets) = (self.scheduler.now(), BTreeSet::new(), Vec::new());
+            Transaction { number: *begun, began_at, places, offsets, member: None, commits: None }
         }))
     }
 
@@ -84,10 +83,8 @@ impl Broker {
         offsets: &[(Place, GroupOffset)],
     ) -> LogResult<Result<(), Rejection>> {
         let verdict = member.map_or(Ok(()), |member| self.group.check(member));
-        let is_anothers = |place: &Place| self.group.owners.get(place) != member.map(|member| &member.instance);
-        let trespasses = Vec::from_iter(offsets.iter().map(|(place, _)| place.clone()).filter(is_anothers));
         let transaction = self.transaction(producer)?;
-        transaction.trespasses.extend(trespasses);
+        transaction.member = member.cloned();
         match verdict {
             Ok(()) => transaction.offsets.extend_from_slice(offsets),
             Err(_) => self.scheduler.strike(Strike::OffsetsRefused),
@@ -142,12 +139,8 @@ impl Broker {
             Vec::from_iter(transaction.offsets.iter().map(|(place, committed)| (place, committed.offset)))
         );
         if commits {
-            let Transaction { places, offsets, trespasses, .. } = transaction;
-            self.history.push(Commit {
-                written: places.clone(),
-                offsets: offsets.clone(),
-                trespasses: trespasses.clone(),
-            });
+            let Transaction { places, offsets, member, .. } = transaction;
+            self.history.push(Commit { written: places.clone(), offsets: offsets.clone(), member: member.clone() });
         }
     }
 
