@@ -5,7 +5,7 @@ use super::broker::Broker;
 use super::client::Client;
 use super::disk::{self, Disk, SimStore};
 use super::faults::DiskFate;
-use super::process::Process;
+use super::process::{Health, Process};
 use super::workload::Workload;
 use crate::model::Millis;
 use crate::runtime::{Board, Clock, Service, ServiceError, ServiceOptions, Until};
@@ -181,7 +181,7 @@ impl Cluster {
         }
         for life in self.lives() {
             let mut health = life.process.health.lock();
-            (health.cut_off_until, health.flaky_until, health.trap) = (0, 0, None);
+            *health = Health { is_dead: health.is_dead, skew: health.skew, ..Health::default() };
         }
     }
 

@@ -202,11 +202,12 @@ impl Cluster {
                 }
             }
             Fault::Join => {
-                // The handover that follows is most at risk from these.
+                // The handovers that follow are most at risk from these.
                 let (slow_commit, crash) =
                     ((Point::BeforeRecords, Mishap::Stall), (Point::AfterRevocation, Mishap::Crash));
-                for life in self.lives().filter(|_| scheduler.one_in(2)) {
-                    life.process.health.lock().trap = Some(scheduler.pick(&[slow_commit, slow_commit, crash]));
+                for life in self.lives().filter(|_| !scheduler.one_in(3)) {
+                    life.process.health.lock().trap_in_rebalances =
+                        Some(scheduler.pick(&[slow_commit, slow_commit, crash]));
                 }
                 self.add_instance(None);
             }

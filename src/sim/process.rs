@@ -33,6 +33,8 @@ pub struct Health {
     pub skew: Millis,
     /// What happens when it next comes to that point.
     pub trap: Option<(Point, Mishap)>,
+    /// It is set whenever the process learns of a rebalance.
+    pub trap_in_rebalances: Option<(Point, Mishap)>,
 }
 
 impl Process {

@@ -122,7 +122,12 @@ impl Consumer {
             Ok(Answer::Joined(id)) => (state.credentials.id, state.phase) = (Some(id), Phase::Syncing),
             Ok(Answer::Synced(Some((generation, assignment)))) => state.take_assignment(generation, &assignment),
             Ok(Answer::Synced(None) | Answer::Heard) => {}
-            Err(Rejection::Rebalancing) => state.phase = Phase::Joining,
+            Err(Rejection::Rebalancing) => {
+                if std::mem::replace(&mut state.phase, Phase::Joining) == Phase::Steady {
+                    let mut health = self.client.process.health.lock();
+                    health.trap = health.trap_in_rebalances.or(health.trap);
+                }
+            }
             Err(Rejection::Fenced) => state.phase = Phase::Fenced,
             Err(Rejection::OldGeneration) => state.lose_all(),
             // Here librdkafka comes back under a new id without calling its assignment lost.
