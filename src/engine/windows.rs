@@ -26,7 +26,6 @@ pub struct Windows {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "there is one to a step, and it is on the hot path")]
 enum Cells {
     Aligned(AlignedWindows),
     Sessions(SessionWindows),

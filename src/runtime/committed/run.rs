@@ -10,9 +10,14 @@ use std::sync::Arc;
 /// A clone shares its pages.
 #[derive(Clone, Default)]
 pub struct Run {
-    /// Each with its last key.
-    pages: VecDeque<(Box<[u8]>, Arc<[u8]>)>,
+    pages: VecDeque<RunPage>,
     bytes: usize,
+}
+
+#[derive(Clone)]
+struct RunPage {
+    last_key: Box<[u8]>,
+    bytes: Arc<[u8]>,
 }
 
 impl Run {
@@ -47,14 +52,14 @@ impl Run {
 
     /// Frees the pages that have only earlier keys.
     pub fn drop_before(&mut self, key: &[u8]) {
-        while let Some((_, page)) = self.pages.pop_front_if(|(last, _)| **last < *key) {
-            self.bytes -= page.len();
+        while let Some(page) = self.pages.pop_front_if(|page| *page.last_key < *key) {
+            self.bytes -= page.bytes.len();
         }
     }
 
     #[inline]
     fn push(&mut self, writer: &mut PageWriter, (key, value): (&[u8], &[u8])) {
-        if writer.bytes().len() + key.len() + value.len() > PAGE_BYTES - size_of::<[usize; 4]>() {
+        if writer.bytes().len() + key.len() + value.len() > PAGE_BYTES {
             self.end_page(writer);
         }
         writer.push(key, value);
@@ -63,7 +68,7 @@ impl Run {
     fn end_page(&mut self, writer: &mut PageWriter) {
         if !writer.bytes().is_empty() {
             self.bytes += writer.bytes().len();
-            self.pages.push_back((writer.last_key().into(), writer.bytes().into()));
+            self.pages.push_back(RunPage { last_key: writer.last_key().into(), bytes: writer.bytes().into() });
             writer.clear();
         }
     }
@@ -71,7 +76,7 @@ impl Run {
 
 impl Layer for Run {
     fn page_for(&self, key: &[u8]) -> Result<Page<'_>, Damaged> {
-        let found = self.pages.get(self.pages.partition_point(|(last, _)| **last < *key));
-        Ok(found.map_or(Page::NONE, |(last, page)| Page { bound: Some((**last).into()), bytes: (**page).into() }))
+        let found = self.pages.get(self.pages.partition_point(|page| *page.last_key < *key));
+        Ok(found.map_or(Page::NONE, |page| Page { bound: Some((*page.last_key).into()), bytes: (*page.bytes).into() }))
     }
 }
