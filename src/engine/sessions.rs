@@ -185,7 +185,7 @@ impl SessionWindows {
                 cell.seal(address, Some(*window), panes.windowing, panes.journal);
             }
             keyed.weigh(key.as_bytes(), panes.cache);
-            keyed.sealed_in = panes.journal.seals;
+            keyed.sealed_in = Some(panes.journal.seals);
             if keyed.stored_cells() == 0 {
                 self.remove(index, panes);
             }

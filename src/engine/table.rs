@@ -5,6 +5,7 @@ mod spill;
 pub use spill::shed;
 
 use super::panes::Panes;
+use crate::model::bytes::Damaged;
 use crate::model::{Key, Window};
 use crate::state::{Cache, Cell, Journal, Place};
 use indexmap::IndexMap;
@@ -98,7 +99,11 @@ impl Tables {
         let is_empty = if opened.table.spilled > 0 {
             let mut cells = opened.read_on(budget, panes);
             cells.iter_mut().for_each(|(key, cell)| delete(panes, key, cell));
-            opened.table.unspill(if *budget > 0 { usize::MAX } else { cells.len() }, panes.cache);
+            opened.table.unspill(cells.len(), panes.cache);
+            if *budget > 0 && opened.table.spilled > 0 {
+                panes.cache.damage.get_or_insert(Damaged("the local copy has lost cells, and a restart rebuilds it"));
+                opened.table.unspill(usize::MAX, panes.cache);
+            }
             opened.table.spilled == 0
         } else {
             let cells = &mut opened.table.cells;
@@ -126,7 +131,7 @@ impl Tables {
             let (Some(table), place) = (self.by_window.get_mut(&window), (self.place)(window)) else { continue };
             table.complete_partial_cells(place, panes);
             table.sealed_in = panes.journal.seals;
-            for index in table.dirty.drain(..) {
+            for index in std::mem::take(&mut table.dirty) {
                 let Some((key, cell)) = table.cells.get_index_mut(index as usize) else { continue };
                 panes.cache.cell_bytes -= cell.bytes();
                 cell.seal(panes.address(place, key.as_bytes()), None, panes.windowing, panes.journal);
@@ -164,7 +169,10 @@ impl TableMut<'_> {
         let index = entry.index();
         entry.or_insert_with(|| {
             let mut cell = Cell::new(panes.windowing, passed);
-            cell.partial = may_defer && panes.cache.may_have_spilled(self.place, key);
+            if may_defer && panes.cache.may_have_spilled(self.place, key) {
+                cell.make_partial(panes.cache.usual_heap_bytes);
+                panes.journal.read_back += cell.heap_bytes() as usize;
+            }
             panes.cache.cell_bytes += bytes_of(key, &cell);
             (Key::new(key), cell)
         });

@@ -261,7 +261,10 @@ impl Windows {
             }
         }
         cells.shrink_timers(panes.cache.room);
-        panes.cache.survey = (budget == 0).then_some(survey);
+        match budget {
+            0 => panes.cache.survey = Some(survey),
+            _ => panes.cache.end_survey(),
+        }
     }
 }
 

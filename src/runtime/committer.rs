@@ -80,7 +80,11 @@ impl Committer {
                 Ok(Job::Send(messages)) => addressing::send(&messages, &self.shared, &mut *writer),
                 Ok(Job::Commit { tasks, tally }) => self.commit(tasks, &tally, &mut *writer),
                 Ok(Job::Abort) => Err(LogError::Unavailable("its tasks cannot go on".into())),
-                Ok(Job::Resume) | Err(NoMail::Yet) => Ok(()),
+                Ok(Job::Resume) => {
+                    self.saver.forget_all();
+                    Ok(())
+                }
+                Err(NoMail::Yet) => Ok(()),
                 Err(NoMail::Ever) => return Ok(()),
             };
             let Err(error) = outcome else { continue };
@@ -96,6 +100,7 @@ impl Committer {
             drop(writer);
             let Some(replacement) = self.connect()? else { return Ok(()) };
             writer = replacement;
+            self.saver.forget_all();
             self.tell(Outcome::Failed);
             std::iter::from_fn(|| queue.recv()).find(|job| matches!(job, Job::Resume));
         }

@@ -65,7 +65,7 @@ impl Deployment {
         topics::provide(log, all.values().cloned().collect())?;
         if manifest.made.is_none() {
             let used = widths.keys().chain(internal.iter().map(|topic| &topic.name)).map(String::as_str);
-            let made = TopicsMade { topic_ids: log.topic_ids(&Vec::from_iter(used))? };
+            let made = TopicsMade::new(log.topic_ids(&Vec::from_iter(used))?);
             log.append(Partition { topic: &plan.manifest_topic(), index: 0 }, &made.write())?;
             manifest.made = Some(made);
         }

@@ -2,6 +2,7 @@
 
 use super::{Clock, Log, LogError, Partition, Progress, Seek, ServiceError};
 use crate::plan::Plan;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
@@ -30,11 +31,16 @@ pub struct Manifest {
 /// The record that follows the manifest once its internal topics exist, so that one that is missing then was deleted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TopicsMade {
+    version: u32,
     /// Of the sources and internal topics, where the cluster tells them.
     pub topic_ids: BTreeMap<String, String>,
 }
 
 impl TopicsMade {
+    pub fn new(topic_ids: BTreeMap<String, String>) -> TopicsMade {
+        TopicsMade { version: VERSION, topic_ids }
+    }
+
     pub fn write(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("ids are plain data")
     }
@@ -82,7 +88,9 @@ impl Manifest {
         while clock.uptime() - started < 10_000 {
             let progress = cursor.read(&mut |record| {
                 first.get_or_insert_with(|| Manifest::read(record.value.unwrap_or_default(), topic));
-                made = serde_json::from_slice(record.value.unwrap_or_default()).ok();
+                // Instances that started together have each written a manifest.
+                let value = record.value.unwrap_or_default();
+                made = Manifest::read(value, topic).is_err().then(|| read_record(value, topic));
                 if made.is_some() || record.offset + 1 >= end {
                     ControlFlow::Break(())
                 } else {
@@ -90,7 +98,8 @@ impl Manifest {
                 }
             })?;
             if progress != Progress::Drained {
-                return Ok(first.transpose()?.map(|manifest| Manifest { made, ..manifest }));
+                let (first, made) = (first.transpose()?, made.transpose()?);
+                return Ok(first.map(|manifest| Manifest { made, ..manifest }));
             }
             clock.park(Some(Duration::from_millis(50)));
         }
@@ -102,22 +111,7 @@ impl Manifest {
     }
 
     fn read(bytes: &[u8], topic: &str) -> Result<Manifest, ServiceError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let foreign = |error| {
-            ServiceError::Failed(format!(
-                "the topic {topic} holds no manifest ({error}). Give the pipeline another `name`"
-            ))
-        };
-        let Versioned { version } = serde_json::from_slice(bytes).map_err(foreign)?;
-        if version > VERSION {
-            return Err(ServiceError::Failed(format!(
-                "the manifest in {topic} has version {version}, and this tidepane knows up to {VERSION}. Use a newer one"
-            )));
-        }
-        serde_json::from_slice(bytes).map_err(foreign)
+        read_record(bytes, topic)
     }
 
     /// Refuses a plan that would read the stored state with a new meaning.
@@ -163,6 +157,23 @@ fn refuse_any(plan: &Plan, differences: &[String]) -> Result<(), ServiceError> {
 }
 
 type Described = BTreeMap<String, BTreeMap<String, String>>;
+
+fn read_record<T: DeserializeOwned>(bytes: &[u8], topic: &str) -> Result<T, ServiceError> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let foreign = |error| {
+        ServiceError::Failed(format!("the topic {topic} holds no manifest ({error}). Give the pipeline another `name`"))
+    };
+    let Versioned { version } = serde_json::from_slice(bytes).map_err(foreign)?;
+    if version > VERSION {
+        return Err(ServiceError::Failed(format!(
+            "the manifest in {topic} has version {version}, and this tidepane knows up to {VERSION}. Use a newer one"
+        )));
+    }
+    serde_json::from_slice(bytes).map_err(foreign)
+}
 
 fn fingerprints(plan: &Plan) -> Described {
     let windowed = plan.steps.iter().filter_map(|step| Some((&step.name, step.windowing.as_ref()?)));
@@ -211,9 +222,11 @@ sinks: {out: {from: totals}}";
     fn a_stored_manifest_still_fits_its_pipeline() {
         golden().check(&plan(PIPELINE)).unwrap();
         assert_eq!(golden().write(), include_bytes!("manifest-1.json").trim_ascii());
-        let made = TopicsMade { topic_ids: [("sales".into(), "0f".into())].into() };
-        assert_eq!(made.write(), br#"{"topic_ids":{"sales":"0f"}}"#);
+        let made = TopicsMade::new([("sales".into(), "0f".into())].into());
+        assert_eq!(made.write(), br#"{"version":1,"topic_ids":{"sales":"0f"}}"#);
         assert!(serde_json::from_slice::<TopicsMade>(&golden().write()).is_err());
+        let newer = read_record::<TopicsMade>(br#"{"version":2}"#, "p-manifest").unwrap_err();
+        assert!(newer.to_string().contains("Use a newer one"), "{newer}");
     }
 
     #[test]

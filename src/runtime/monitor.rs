@@ -35,6 +35,9 @@ impl Monitor {
                 } else {
                     coverage.has_lasting_gap(&shared).then_some("the group has left some tasks without an owner")
                 };
+                if dropped.try_recv() == Err(NoMail::Ever) {
+                    break;
+                }
                 if let Some(reason) = reason {
                     tracing::info!("{reason}, so the pipeline is deployed again");
                     shared.board.view().outdated = true;

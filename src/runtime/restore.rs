@@ -125,6 +125,9 @@ impl Restorer {
         let mut reader = None;
         let mut replays = Vec::new();
         for (at, (task, group_offset)) in tasks.into_iter().zip(group_offsets).enumerate() {
+            if self.is_cancelled() {
+                return Ok(());
+            }
             let bounds = Bounds {
                 group_offset,
                 changelog_end: changelog_ends[at],

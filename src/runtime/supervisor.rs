@@ -93,7 +93,8 @@ impl Supervisor {
         } else if !revoked.is_empty() {
             self.release(revoked, true)?;
         }
-        self.shared.group.acknowledge()?;
+        // The group would count the tasks as this instance's, with nobody to run them.
+        self.shared.group.acknowledge().inspect_err(|_| self.shared.board.view().outdated = true)?;
         let all = self.shared.deployment.topology.tasks().count();
         if !wanted.is_empty() && self.dealt.len() + wanted.len() < all && coverage::is_alone_with_a_gap(&self.shared) {
             tracing::info!("the group has left some tasks without an owner, so this instance joins it again");

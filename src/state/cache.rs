@@ -22,6 +22,8 @@ pub struct Cache {
     pub cell_bytes: usize,
     /// Cells that are not in memory.
     pub spilled: usize,
+    /// About what each of the last to be spilled had on the heap.
+    pub usual_heap_bytes: u32,
     /// What the step was last told to fit in.
     pub room: usize,
     /// The step cannot go on until all that has changed is in the entries.
@@ -30,6 +32,8 @@ pub struct Cache {
     /// The entries could not be read, and the step went on as if they were empty. So it must never be sealed again.
     pub damage: Option<Damaged>,
     filter: Filter,
+    /// How many cells the last survey found.
+    surveyed: usize,
 }
 
 /// A reading of all of a step's stored cells, which makes its timers and its filter anew.
@@ -63,6 +67,10 @@ impl Cache {
         self.filter.add(hash(place, key));
     }
 
+    pub fn end_survey(&mut self) {
+        self.surveyed = self.filter.added;
+    }
+
     pub fn reset_filter(&mut self) {
         self.filter = Filter::with_bytes(self.room / FILTER_SHARE);
     }
@@ -71,7 +79,9 @@ impl Cache {
     pub fn review_filter(&mut self, cells: usize) {
         match self.survey {
             None if self.spilled == 0 => self.filter = Filter::default(),
-            None if self.filter.added > self.filter.capacity().max(2 * cells) => self.survey = Some(Survey::default()),
+            None if self.filter.added > self.filter.capacity().max(2 * cells.max(self.surveyed)) => {
+                self.survey = Some(Survey::default())
+            }
             _ => {}
         }
     }

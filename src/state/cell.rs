@@ -10,6 +10,7 @@ use crate::trigger::TriggerState;
 /// A longer head is stored in pieces, so that each fits in a message.
 pub(super) const PIECE_BYTES: usize = 256 << 10;
 const ELEMENTS_TO_A_CELL: usize = 64;
+const BYTES_TO_A_CELL: usize = 2048;
 /// A cell is read back whole, so a large one stays in memory for one seal to every so many elements.
 const ELEMENTS_TO_A_SEAL: usize = 256;
 
@@ -91,6 +92,15 @@ impl Cell {
         size_of::<Cell>() + size_of_val(&*self.accumulators) + self.heap_bytes as usize
     }
 
+    pub fn heap_bytes(&self) -> u32 {
+        self.heap_bytes
+    }
+
+    /// Makes a new cell stand in for a spilled one, which the next seal reads, and which may have this much on the heap.
+    pub fn make_partial(&mut self, heap_bytes: u32) {
+        (self.partial, self.heap_bytes) = (true, heap_bytes);
+    }
+
     /// The head's length stands for the texts and sketches in it.
     pub(super) fn weigh(&mut self, head_bytes: usize) {
         let standing = self.standing.iter().map(|pane| size_of::<Standing>() + size_of_val(&*pane.value));
@@ -100,11 +110,13 @@ impl Cell {
 
     /// Takes from a budget of cells what firing this one costs. Each element of a bag may need a deletion of its own.
     pub fn charge(&self, budget: &mut usize) {
-        *budget = budget.saturating_sub(1 + self.elements() / ELEMENTS_TO_A_CELL);
+        *budget = budget
+            .saturating_sub(1 + (self.elements() / ELEMENTS_TO_A_CELL).max(self.heap_bytes as usize / BYTES_TO_A_CELL));
     }
 
     /// Writes what has changed. A session's `bounds` go first in its head, since they are not in its address.
     pub fn seal(&mut self, address: Address, bounds: Option<Window>, windowing: &Windowing, journal: &mut Journal) {
+        debug_assert!(!self.partial, "it would replace the cell that it stands in for");
         let mut head = std::mem::take(&mut journal.scratch);
         head.clear();
         bounds.into_iter().for_each(|window| write_window(window, &mut head));

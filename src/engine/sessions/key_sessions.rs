@@ -68,8 +68,8 @@ pub struct KeySessions {
     /// When the key's live timer goes off.
     pub timer: Time,
     pub dirty: bool,
-    /// The number of the last seal that it had changes for.
-    pub sealed_in: u32,
+    /// The number of the last seal that it had changes for, if there was one since it was read.
+    pub sealed_in: Option<u32>,
     /// What the cache counts it as.
     bytes: usize,
 }
@@ -84,7 +84,7 @@ impl Default for KeySessions {
             stored_expired_end: Time::START,
             timer: Time::END,
             dirty: false,
-            sealed_in: 0,
+            sealed_in: None,
             bytes: 0,
         }
     }
@@ -171,7 +171,8 @@ impl KeySessions {
 
     /// It is not spilled before the seal with this number.
     pub fn kept_until(&self) -> u32 {
-        let own = self.sealed_in.saturating_add((self.earlier.len() / SESSIONS_TO_A_SEAL) as u32);
+        let own =
+            self.sealed_in.map_or(0, |seal| seal.saturating_add((self.earlier.len() / SESSIONS_TO_A_SEAL) as u32));
         self.earlier.values().chain(&self.latest).map(|session| session.cell.kept_until).fold(own, u32::max)
     }
 

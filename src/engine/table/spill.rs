@@ -11,6 +11,7 @@ pub fn shed(all: [&mut Tables; 2], most_bytes: usize, panes: &mut Panes) {
     for Tables { by_window, place, .. } in all {
         tables.extend(by_window.iter_mut().map(|(window, table)| (place(*window), table)));
     }
+    tables.retain(|(_, table)| !table.cells.is_empty());
     tables.sort_by_key(|(_, table)| table.sealed_in);
     let seals = panes.journal.seals;
     for (place, table) in tables {
@@ -27,6 +28,7 @@ impl Table {
         self.cells.retain(|key, cell| {
             let goes = goes(cell, cache);
             if goes {
+                cache.usual_heap_bytes = cache.usual_heap_bytes - cache.usual_heap_bytes / 16 + cell.heap_bytes() / 16;
                 cache.spill(place, key.as_bytes(), 1, bytes_of(key.as_bytes(), cell));
             }
             !goes

@@ -77,6 +77,31 @@ fn spilling_in_the_middle_of_firing_changes_no_pane() {
 }
 
 #[test]
+fn a_restore_spills_keys_that_have_many_sessions() {
+    let pipeline = "{name: p, sources: {in: {time: t}}, sinks: {out: {from: s}}, steps: {
+        s: {from: in, key: [k], window: {session: 1s}, allowed_lateness: 1d, aggregate: {v: count(*)}}}}";
+    let mut cluster = Cluster::new(topology(pipeline, 1, 1), true);
+    (0..2000).for_each(|n| cluster.send(0, &format!(r#"{{"t":{},"k":{}}}"#, 1_767_225_600 + n, n % 20)));
+    cluster.commit(0);
+    cluster.room = 50_000;
+    cluster.restore(0).unwrap();
+    assert!(cluster.tasks[0].report()[0].spilled >= 1500);
+}
+
+#[test]
+fn a_spilled_cell_that_is_missing_is_noticed_before_its_window_commits() {
+    let pipeline = "{name: p, sources: {in: {time: t}}, sinks: {out: {from: s}}, steps: {
+        s: {from: in, key: [k], window: {fixed: 1m}, aggregate: {v: count(*)}}}}";
+    let mut cluster = Cluster::new(topology(pipeline, 1, 1), true);
+    (0..10).for_each(|k| cluster.send(0, &format!(r#"{{"t":1767225600,"k":{k}}}"#)));
+    cluster.room = 0;
+    cluster.commit(0);
+    cluster.stored[0].lock().pop_last();
+    cluster.raise_watermark(Time::END);
+    assert!(cluster.tasks[0].seal(&mut cluster.output).unwrap_err().0.contains("lost cells"));
+}
+
+#[test]
 fn a_watermark_never_overtakes_the_panes_that_it_causes() {
     for (window, partitions) in [("{fixed: 1m}", 1), ("{fixed: 1m}", 2), ("{session: 1m}", 1), ("{session: 1m}", 2)] {
         let pipeline = format!(

@@ -29,6 +29,11 @@ impl Saver {
         self.unsaved.insert(task, committed);
     }
 
+    /// For when the tasks go back to a restore, which reads them for long and would hold a save up.
+    pub fn forget_all(&mut self) {
+        (self.due, self.unsaved) = Default::default();
+    }
+
     /// Saves until the overlays are no longer too large. A save can rewrite every page, so large copies wait for more.
     pub fn relieve(&mut self) {
         while self.are_too_large() {
@@ -58,7 +63,7 @@ impl Saver {
     fn save_a_batch(&mut self) {
         match self.due.last().map(|first| first.write().save_a_batch()) {
             Some(Ok(true)) => drop(self.due.pop()),
-            Some(Err(_)) => (self.due, self.unsaved) = Default::default(),
+            Some(Err(_)) => self.forget_all(),
             Some(Ok(false)) | None => {}
         }
     }

@@ -4,7 +4,7 @@ use crate::model::{Millis, Time};
 use crate::plan::TaskId;
 use std::collections::BTreeMap;
 
-/// Nothing waits for a partition whose watermark has stood still for this long, whatever the cause.
+/// Nothing waits for a partition whose watermark has stood still for this long, unless it was being held.
 pub(super) const PATIENCE: Millis = 10_000;
 /// About how old news of a partition is by the time that it is acted on. Without an allowance for that, tasks with
 /// short windows would take turns, and each turn would cost this long.
@@ -37,7 +37,7 @@ impl Paces {
         let &Sighting { watermark, is_here, is_excused } = sighting;
         let fresh = Pace { watermark, moved_at: uptime, period: (uptime, watermark), earlier: watermark };
         let pace = self.0.entry(task).or_insert(fresh);
-        if watermark > pace.watermark || is_excused {
+        if watermark > pace.watermark || (is_excused && uptime - pace.moved_at < PATIENCE) {
             pace.moved_at = uptime;
         }
         // Work that is done again after a failure is no progress.

@@ -112,8 +112,10 @@ fn a_watermark_that_stands_still_is_not_waited_for() {
     assert!(is_awaited(sighting(5), 0) && is_awaited(sighting(4), 1) && is_awaited(sighting(5), PATIENCE - 1));
     assert!(!is_awaited(sighting(5), PATIENCE));
     assert!(is_awaited(sighting(6), PATIENCE + 1));
-    assert!(is_awaited(Sighting { is_excused: true, ..sighting(6) }, 5 * PATIENCE));
-    assert!(!is_awaited(sighting(6), 6 * PATIENCE));
+    let held = || Sighting { is_excused: true, ..sighting(6) };
+    assert!(is_awaited(held(), 2 * PATIENCE) && is_awaited(held(), 3 * PATIENCE - 1));
+    assert!(!is_awaited(sighting(6), 4 * PATIENCE));
+    assert!(!is_awaited(held(), 4 * PATIENCE + 1), "a hold must not revive one that was given up");
 }
 
 #[test]
