@@ -110,8 +110,11 @@ impl Cell {
 
     /// Takes from a budget of cells what firing this one costs. Each element of a bag may need a deletion of its own.
     pub fn charge(&self, budget: &mut usize) {
-        *budget = budget
-            .saturating_sub(1 + (self.elements() / ELEMENTS_TO_A_CELL).max(self.heap_bytes as usize / BYTES_TO_A_CELL));
+        let extra = match self.elements() {
+            0 => self.heap_bytes as usize / BYTES_TO_A_CELL,
+            elements => elements / ELEMENTS_TO_A_CELL,
+        };
+        *budget = budget.saturating_sub(1 + extra);
     }
 
     /// Writes what has changed. A session's `bounds` go first in its head, since they are not in its address.
