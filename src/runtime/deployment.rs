@@ -38,7 +38,7 @@ impl Deployment {
         plan: &Arc<Plan>,
         partitions: Option<usize>,
     ) -> Result<Deployment, ServiceError> {
-        let widths = source_widths(log, plan)?;
+        let widths = source_widths(log, clock, plan)?;
         let mut manifest = settle_manifest(log, clock, plan, &widths, partitions)?;
         manifest.check(plan)?;
         check_growth(plan, &manifest, &widths)?;
@@ -117,7 +117,7 @@ impl Deployment {
     }
 }
 
-fn source_widths(log: &dyn Log, plan: &Plan) -> Result<BTreeMap<String, usize>, ServiceError> {
+fn source_widths(log: &dyn Log, clock: &dyn Clock, plan: &Plan) -> Result<BTreeMap<String, usize>, ServiceError> {
     let mut widths = BTreeMap::new();
     for source in &plan.sources {
         for topic in &source.topics {
@@ -128,7 +128,7 @@ fn source_widths(log: &dyn Log, plan: &Plan) -> Result<BTreeMap<String, usize>, 
                     source.name
                 ))
             };
-            widths.insert(topic.clone(), log.partition_count(topic)?.ok_or_else(missing)?);
+            widths.insert(topic.clone(), topics::await_partitions(log, clock, topic)?.ok_or_else(missing)?);
         }
     }
     Ok(widths)

@@ -26,14 +26,13 @@ use libtest_mimic::Arguments;
 use std::process::ExitCode;
 
 /// The tests mostly wait for Kafka, so more of them run at once than a small machine has cores.
-const THREADS: usize = 8;
+const THREADS: usize = 6;
 
 fn main() -> ExitCode {
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert(THREADS);
     // The slowest come first.
     let trials = [
-        chaos::trials(),
         outage::trials(),
         instances::trials(),
         backfill::trials(),
@@ -50,7 +49,9 @@ fn main() -> ExitCode {
         flights::trials(),
         measure::trials(),
     ];
-    let conclusion = libtest_mimic::run(&arguments, trials.into_iter().flatten().collect());
+    let shared = libtest_mimic::run(&arguments, trials.into_iter().flatten().collect());
     harness::broker::stop();
-    conclusion.exit_code()
+    // By itself, since three more brokers would starve beside the rest.
+    let chaos = libtest_mimic::run(&arguments, chaos::trials());
+    if shared.has_failed() { shared.exit_code() } else { chaos.exit_code() }
 }

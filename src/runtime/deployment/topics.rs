@@ -73,25 +73,31 @@ pub fn internal_topics(topology: &Topology) -> Vec<TopicSpec> {
 /// An empty topic in place of a deleted one would pass for one that never had state or rows.
 pub fn check_intact(log: &dyn Log, clock: &dyn Clock, spec: &TopicSpec) -> Result<(), ServiceError> {
     let topic = &spec.name;
-    for _ in 0..5 {
-        match log.partition_count(topic)? {
-            Some(count) if count > spec.partitions && !spec.settings.contains(&COMPACTED) => {
-                return Err(ServiceError::Failed(format!(
-                    "the shuffle topic `{topic}` has been given {count} partitions, but state is keyed to its {}. \
-                     `tidepane reset` starts again, with as many as `runtime.partitions` says",
-                    spec.partitions
-                )));
-            }
-            Some(_) => return Ok(()),
-            None => {}
+    match await_partitions(log, clock, topic)? {
+        Some(count) if count > spec.partitions && !spec.settings.contains(&COMPACTED) => {
+            Err(ServiceError::Failed(format!(
+                "the shuffle topic `{topic}` has been given {count} partitions, but state is keyed to its {}. \
+                 `tidepane reset` starts again, with as many as `runtime.partitions` says",
+                spec.partitions
+            )))
         }
-        // Another instance may just have made it, and this broker not know yet.
+        Some(_) => Ok(()),
+        None => Err(ServiceError::Failed(format!(
+            "the internal topic `{topic}` has been deleted, so going on would lose records or count them twice. \
+             `tidepane reset` starts again"
+        ))),
+    }
+}
+
+/// The count of a topic that ought to exist. It may just have been made, and the broker that is asked not know yet.
+pub fn await_partitions(log: &dyn Log, clock: &dyn Clock, topic: &str) -> LogResult<Option<usize>> {
+    for _ in 0..15 {
+        if let Some(count) = log.partition_count(topic)? {
+            return Ok(Some(count));
+        }
         clock.sleep(Duration::from_millis(200));
     }
-    Err(ServiceError::Failed(format!(
-        "the internal topic `{topic}` has been deleted, so going on would lose records or count them twice. \
-         `tidepane reset` starts again"
-    )))
+    Ok(None)
 }
 
 /// An internal topic that someone has altered could lose state.
