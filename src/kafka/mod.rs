@@ -3,6 +3,7 @@
 mod client;
 mod cluster;
 mod embedded;
+mod first_writes;
 mod group;
 mod journal;
 mod native;

@@ -1,6 +1,7 @@
 //! The transactional producer.
 
 use super::client::{Clients, PATIENCE, Properties, partition_list};
+use super::first_writes::FirstWrites;
 use super::group::KafkaGroup;
 use super::journal::Journal;
 use crate::runtime::{GroupOffset, LogError, LogResult, Partition, Write, Writer};
@@ -29,6 +30,8 @@ const STUCK_AFTER: Duration = Duration::from_secs(15);
 const STUCK: KafkaError = KafkaError::Flush(Code::OperationTimedOut);
 /// A handover takes two rebalances, close together.
 const RESENDS: usize = 3;
+/// A broker forgets a producer that has not written to a partition for a day, by default.
+const SURELY_KNOWN: Duration = Duration::from_secs(3600);
 
 pub struct KafkaWriter {
     producer: Arc<BaseProducer<Deliveries>>,
@@ -38,6 +41,9 @@ pub struct KafkaWriter {
     /// How many writes of the open transaction are tracked.
     tracked: usize,
     journal: Journal,
+    first_writes: FirstWrites,
+    /// When `first_writes` was begun.
+    known_since: Instant,
 }
 
 struct Deliveries {
@@ -74,6 +80,8 @@ impl KafkaWriter {
             sent: 0,
             tracked: 0,
             journal: Journal::default(),
+            first_writes: FirstWrites::default(),
+            known_since: Instant::now(),
         })
     }
 
@@ -141,6 +149,13 @@ impl Writer for KafkaWriter {
     fn send(&mut self, write: &Write) -> LogResult<()> {
         if !std::mem::replace(&mut self.is_open, true) {
             self.producer.begin_transaction().map_err(|error| self.explain("begin a transaction", &error))?;
+            if self.known_since.elapsed() > SURELY_KNOWN {
+                (self.first_writes, self.known_since) = (FirstWrites::default(), Instant::now());
+            }
+        }
+        if self.first_writes.must_wait(write.partition) {
+            drain(&self.producer)?;
+            self.first_writes.all_are_delivered();
         }
         self.tracked += usize::from(write.tracked);
         self.journal.push(write);
@@ -163,6 +178,7 @@ impl Writer for KafkaWriter {
         let committed = self.until_known(|producer| producer.commit_transaction(PATIENCE));
         committed.map_err(|error| self.explain("commit a transaction", &error))?;
         self.journal.clear();
+        self.first_writes.all_are_delivered();
 
         let delivered = std::mem::take(&mut *self.producer.context().offsets.lock());
         let tracked = std::mem::take(&mut self.tracked);
