@@ -17,8 +17,8 @@ pub struct Timers<P> {
 impl<P: Ord + Copy> Timers<P> {
     /// The tree's nodes are two thirds full, and some keys are on the heap.
     const BYTES_EACH: usize = size_of::<Timer<P>>() * 2;
-    /// So that each survey finds some.
-    const FEWEST: usize = 8;
+    /// A survey waits for a commit, so it must find enough to be worth one. Tests want many surveys of few cells.
+    const FEWEST: usize = if cfg!(test) { 8 } else { 1024 };
 
     pub fn new() -> Self {
         Timers { known: BTreeSet::new(), horizon: None }
