@@ -1,10 +1,12 @@
 //! Bytes to rows, and rows to messages.
 
 mod encode;
+mod format;
 mod json;
 mod time;
 
 pub use encode::{Encoder, Envelope, Message, Shape, SinkRow};
+pub use format::Format;
 pub use json::{JsonDecoder, MAX_RECORD_BYTES, parse_json};
 pub use time::{TimeFormat, TimeReader};
 

@@ -105,8 +105,7 @@ impl Grouper {
             WindowFn::Aligned(function) => Assigner::Aligned(Spans::new(function)),
             WindowFn::Session(session) => Assigner::Session(*session),
         };
-        let arity = windowing.aggregators.iter().map(|aggregator| aggregator.arity()).sum();
-        Grouper { assigner, key: Vec::new(), arguments: vec![Value::Null; arity] }
+        Grouper { assigner, key: Vec::new(), arguments: vec![Value::Null; windowing.arity()] }
     }
 
     /// Gives nothing for a row that is filtered, by `where` or by falling between windows.
@@ -219,4 +218,14 @@ pub fn too_late(window: Window, lateness: Millis, watermark: Time, earned: Time)
         DisplayMillis(lateness.saturating_add(by)),
     );
     Rejection::new(Reason::TooLate, detail)
+}
+
+/// Whether it has what the windows count on.
+#[inline]
+pub fn could_be_sent(row: &Contribution, windowing: &Windowing) -> bool {
+    let opens_its_window = match &windowing.window {
+        WindowFn::Aligned(_) => true,
+        WindowFn::Session(session) => row.alone && (1..=session.gap).contains(&row.session_end.since(row.time)),
+    };
+    opens_its_window && windowing.can_place(row.time) && (row.weight == Weight::Add || windowing.reads_retractions)
 }

@@ -1,7 +1,7 @@
 //! The messages of a shuffle topic: a version, the sender, then many items.
 
 use super::combiner::Combiner;
-use super::group::{Contribution, Grouped, Partial};
+use super::group::{Contribution, Grouped, Partial, could_be_sent};
 use super::{Destination, Messages};
 use crate::aggregate::Accumulator;
 use crate::codec::Message;
@@ -9,7 +9,6 @@ use crate::model::bytes::{Damaged, Reader, Writer};
 use crate::model::{Key, Origin, Reason, Rejection, Time, Value, Weight};
 use crate::plan::{StageId, TaskId, Topology, Windowing};
 use crate::state::MAX_COUNT;
-use crate::window::WindowFn;
 
 const VERSION: u8 = 1;
 
@@ -197,7 +196,7 @@ impl<'a> ShuffleReader<'a> {
         }
         let stage = topology.stage_reading(rest.text()?).ok_or(Damaged("a shuffle message has an unknown sender"))?;
         let sender = TaskId { stage, partition: rest.unsigned()? as usize };
-        let arguments = vec![Value::Null; windowing.aggregators.iter().map(|aggregator| aggregator.arity()).sum()];
+        let arguments = vec![Value::Null; windowing.arity()];
         Ok(ShuffleReader {
             sender,
             windowing,
@@ -247,14 +246,4 @@ impl<'a> ShuffleReader<'a> {
             _ => return Err(Damaged("a shuffle message holds an unknown item")),
         }))
     }
-}
-
-/// Whether it has what the windows count on.
-#[inline]
-fn could_be_sent(row: &Contribution, windowing: &Windowing) -> bool {
-    let opens_its_window = match &windowing.window {
-        WindowFn::Aligned(_) => true,
-        WindowFn::Session(session) => row.alone && (1..=session.gap).contains(&row.session_end.since(row.time)),
-    };
-    opens_its_window && windowing.can_place(row.time) && (row.weight == Weight::Add || windowing.reads_retractions)
 }

@@ -2,14 +2,13 @@
 
 use super::firing::Firings;
 use super::graph::{Graph, Node};
-use super::names::{InputScope, Offer, Row, UntimedScope, View};
-use super::parsed::{Expression, ParsedStep, parse};
+use super::names::{Offer, Row, View};
+use super::parsed::{Expression, ParsedStep};
 use super::problems::Problems;
 use super::spec::{PipelineSpec, Problem};
 use super::windowed::Arrival;
-use super::{Input, Plan, Sink, Source, SourceId, Step, sinks, topics};
+use super::{Input, Plan, Sink, Source, Step, sinks, topics};
 use crate::Registry;
-use crate::codec::JsonDecoder;
 use crate::expr::{Expr, Scope};
 use crate::model::Type;
 
@@ -77,34 +76,6 @@ pub struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn source(&mut self, id: SourceId, idle_group: usize) -> Option<Source> {
-        let spec = &self.graph.spec.sources[id];
-        let (mut row, view) = (Row::default(), View::default());
-        let time = parse(&spec.time, self.problems).and_then(|time| {
-            let scope = &mut UntimedScope(InputScope { row: &mut row, view: &view, offer: &Offer::of_a_source() });
-            let fix = "name the field that holds the event time, or `_timestamp`";
-            self.typed("time", &time, scope, &[Type::Time, Type::Text, Type::Number], fix)
-        });
-        let flow = self.flow(Node::Source(id), &mut row, &view);
-        // The order in which topics are written must not matter to stored state.
-        let mut topics: Vec<String> = spec.topics.iter().map(|topic| topic.value.clone()).collect();
-        topics.sort();
-        Some(Source {
-            name: spec.name.value.clone(),
-            topics,
-            start: spec.start,
-            decoder: JsonDecoder::new(&row.fields.into_iter().collect::<Vec<_>>()),
-            metadata: row.metadata,
-            time: time?,
-            time_reader: spec.time_reader.clone(),
-            time_slot: row.time,
-            watermark: spec.watermark.clone(),
-            on_error: spec.on_error,
-            idle_group,
-            flow,
-        })
-    }
-
     pub fn compile(&mut self, expression: &Expression, scope: &mut dyn Scope) -> Option<Expr> {
         let compiled = expression.value.compile(scope, &self.registry.scalars, self.aggregate_names);
         self.problems.check(&expression.span, compiled)

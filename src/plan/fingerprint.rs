@@ -5,7 +5,7 @@
 use super::firing::{Firings, mode_name, trigger_of};
 use super::graph::{Graph, Node, Way};
 use super::parsed::{Expression, Named, ParsedStep};
-use super::{Emission, StepId, Upstream, Windowing};
+use super::{Emission, StepId, Upstream, Windowing, window_settings};
 use crate::expr::AggregateCall;
 use crate::model::DisplayMillis;
 use crate::trigger::Trigger;
@@ -33,6 +33,7 @@ pub fn of(
         ("aggregate", list(windowing.calls.iter().cloned())),
         ("reads retractions", windowing.reads_retractions.to_string()),
     ];
+    settings.extend(window_settings::fingerprint(windowing));
     settings.extend(own.gap_by.as_ref().map(|gap| ("gap_by", gap.value.to_string())));
     if !of_text.is_empty() {
         // Digits in such an argument rank as text, and otherwise as a number. An earlier `select` can change which.

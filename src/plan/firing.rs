@@ -164,10 +164,6 @@ impl Firings {
         if root.window.as_ref().is_some_and(|window| is_global(&window.value)) && !is_global(&window.value) {
             let message = format!("the panes of {name} are in the global window, so they have no time to window by");
             problems.add(&window.span, message, format!("use `window: global` here, or another window in {name}"));
-        } else if upstream.retracts() && matches!(window.value, WindowFn::Session(_)) {
-            let message = format!("{name} retracts panes, and retractions into a session window are not built yet");
-            let fix = format!("give {name} `trigger: never`, so that each of its windows gives one final pane");
-            problems.add(&window.span, message, fix);
         }
     }
 }

@@ -75,6 +75,8 @@ impl StepSpec {
             ("mode", self.mode.as_ref().map(|setting| &setting.span)),
             ("on_time", self.on_time.as_ref().map(|setting| &setting.span)),
             ("on_close", self.on_close.as_ref().map(|setting| &setting.span)),
+            ("emit_empty", self.emit_empty.as_ref().map(|setting| &setting.span)),
+            ("retain", self.retain.as_ref().map(|setting| &setting.span)),
             ("partitioned", self.partitioned.as_ref().map(|setting| &setting.span)),
         ];
         settings.into_iter().filter_map(|(name, span)| Some((name, span?)))

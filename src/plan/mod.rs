@@ -1,6 +1,7 @@
 //! A checked pipeline, cut into stages at its shuffles.
 
 mod build;
+mod emit;
 mod explain;
 mod fingerprint;
 mod firing;
@@ -11,14 +12,17 @@ mod parsed;
 mod pipeline;
 mod problems;
 mod sinks;
+mod source;
 pub mod spec;
 mod stages;
 #[cfg(test)]
 mod tests;
 mod topics;
+mod window_settings;
 mod windowed;
 
 pub use pipeline::*;
+pub use source::Source;
 pub use stages::{Stage, StageId, StageInput, TaskId, Topology};
 
 /// Whether the input will end, which decides if a window that waits for the end of time is of any use.

@@ -1,11 +1,11 @@
 //! A checked pipeline, with every expression compiled.
 
+use super::Source;
 use crate::aggregate::Aggregator;
-use crate::codec::{Encoder, Envelope, JsonDecoder, TimeReader};
+use crate::codec::{Encoder, Envelope};
 use crate::expr::Expr;
 use crate::model::{Millis, Mode, Slot, Time};
 use crate::trigger::TriggerMachine;
-use crate::watermark::WatermarkPolicy;
 use crate::window::WindowFn;
 
 pub type SourceId = usize;
@@ -20,25 +20,6 @@ pub struct Plan {
     pub steps: Vec<Step>,
     pub sinks: Vec<Sink>,
     pub dead_letter_topic: String,
-}
-
-#[derive(Debug)]
-pub struct Source {
-    pub name: String,
-    pub topics: Vec<String>,
-    pub start: Start,
-    pub decoder: JsonDecoder,
-    /// Slots to fill from outside the record's value.
-    pub metadata: Vec<(Metadata, Slot)>,
-    pub time: Expr,
-    pub time_reader: TimeReader,
-    /// Where `_time` goes, if anything names it.
-    pub time_slot: Option<Slot>,
-    pub watermark: WatermarkPolicy,
-    pub on_error: OnError,
-    /// Sources that feed the same windowed steps, however indirectly, have the same number.
-    pub idle_group: usize,
-    pub flow: Flow,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,6 +125,8 @@ pub struct Windowing {
     pub repeats: bool,
     pub on_time: Emission,
     pub on_close: Emission,
+    pub emit_empty: Millis,
+    pub retain: Millis,
     pub aggregators: Vec<Aggregator>,
     /// Each aggregator's call, in one spelling.
     pub calls: Vec<String>,
@@ -157,6 +140,11 @@ pub struct Windowing {
 }
 
 impl Windowing {
+    /// How many arguments a row has for all its aggregates.
+    pub fn arity(&self) -> usize {
+        self.aggregators.iter().map(Aggregator::arity).sum()
+    }
+
     /// A window that gives one pane never has a standing one to retract.
     pub fn retracts(&self) -> bool {
         self.mode == Mode::Retracting && self.repeats

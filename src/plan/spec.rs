@@ -1,7 +1,7 @@
 //! A pipeline as it was written: well-formed piece by piece, but not yet checked as a whole.
 
 use super::{Emission, OnError, Start};
-use crate::codec::{Envelope, TimeReader};
+use crate::codec::{Envelope, Format, TimeReader};
 use crate::model::{Millis, Mode};
 use crate::trigger::Trigger;
 use crate::watermark::WatermarkPolicy;
@@ -41,6 +41,7 @@ pub struct PipelineSpec {
 pub struct SourceSpec {
     pub name: Spanned<String>,
     pub topics: Vec<Spanned<String>>,
+    pub format: Spanned<Format>,
     pub start: Start,
     pub time: Spanned<String>,
     pub time_reader: TimeReader,
@@ -67,6 +68,8 @@ pub struct StepSpec {
     pub mode: Option<Spanned<Mode>>,
     pub on_time: Option<Spanned<Emission>>,
     pub on_close: Option<Spanned<Emission>>,
+    pub emit_empty: Option<Spanned<Millis>>,
+    pub retain: Option<Spanned<Millis>>,
     pub partitioned: Option<Spanned<bool>>,
     pub aggregate: Columns,
     pub having: Option<Spanned<String>>,
@@ -80,6 +83,7 @@ pub struct SinkSpec {
     pub incomplete: bool,
     pub from: Vec<Spanned<String>>,
     pub topic: Spanned<String>,
+    pub format: Spanned<Format>,
     pub envelope: Option<Spanned<Envelope>>,
 }
 

@@ -6,7 +6,7 @@ use super::names::{InputScope, Row, View};
 use super::parsed::{Expression, Named, ParsedStep, WINDOW_END, WINDOW_START};
 use super::problems::{quoted, suggestion};
 use super::spec::Spanned;
-use super::{Emission, Group, Metadata, ResultProgram, StepId, Upstream, Windowing, fingerprint};
+use super::{Emission, Group, Metadata, ResultProgram, StepId, Upstream, Windowing, fingerprint, window_settings};
 use crate::aggregate::{Aggregator, Call};
 use crate::expr::{AggregateCall, Column, Expr, Scope, Syntax, SyntaxError, UnknownName};
 use crate::model::{Slot, Type};
@@ -134,6 +134,8 @@ impl Builder<'_> {
             repeats: firing.repeats,
             on_time: spec.on_time.as_ref().map_or(Emission::Always, |emission| emission.value),
             on_close: spec.on_close.as_ref().map_or(Emission::IfChanged, |emission| emission.value),
+            emit_empty: spec.emit_empty.as_ref().map_or(0, |duration| duration.value),
+            retain: spec.retain.as_ref().map_or(0, |duration| duration.value),
             aggregators: aggregators.into_iter().collect::<Option<_>>()?,
             calls: parsed.calls.iter().map(|call| fingerprint::call(&call.value)).collect(),
             result,
@@ -141,6 +143,7 @@ impl Builder<'_> {
             flow,
             fingerprint: Vec::new(),
         };
+        window_settings::check(spec, &windowing, self.problems);
         windowing.fingerprint = fingerprint::of(self.graph, self.parsed, self.firings, step, &windowing, &of_text);
         Some(windowing)
     }

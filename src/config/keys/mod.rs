@@ -1,11 +1,13 @@
 //! The one description of every key. It gives the check for unknown keys, the defaults, the JSON Schema and
 //! the reference page.
 
+mod format;
 mod operation;
 mod pipeline;
 mod suggest;
 mod windowing;
 
+pub(super) use format::*;
 pub(super) use operation::*;
 pub(super) use pipeline::*;
 pub(super) use suggest::{Guess, guess};

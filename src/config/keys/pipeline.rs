@@ -1,7 +1,7 @@
 //! The keys that say what is computed.
 
 use super::Absent::{Derived, Nothing, Refused, Value};
-use super::{Form, HTTP, KAFKA, Key, RUNTIME, STATE, Section, WINDOW_FORM, Words};
+use super::{Form, HTTP, KAFKA, Key, RUNTIME, SINK_FORMAT, SOURCE_FORMAT, STATE, Section, WINDOW_FORM, Words};
 use crate::codec::Envelope;
 use crate::model::Mode;
 use crate::plan::{Emission, OnError};
@@ -18,7 +18,6 @@ pub const ENVELOPES: Words<Envelope> = Words {
     words: &["pane", "row", "upsert", "debezium"],
     meanings: &[Envelope::Pane, Envelope::Row, Envelope::Upsert, Envelope::Debezium],
 };
-pub const FORMATS_NOT_BUILT: [&str; 5] = ["csv", "avro", "protobuf", "debezium", "text"];
 
 const DURATION_OR_NEVER: Form = Form::Either(&[Form::Duration, Form::Words(&["never"])]);
 const COLUMNS: Form = Form::Named(&Form::Expression);
@@ -45,7 +44,7 @@ pub static PIPELINE: Section = Section { noun: "a pipeline", choice: false, keys
 #[rustfmt::skip]
 pub static SOURCE: Section = Section { noun: "a source", choice: false, keys: &[
     Key::new("topic", Form::List(&Form::Topic), Derived("the source's name"), "The topics to read."),
-    Key::new("format", Form::Words(&["json"]), Value("json"), "How a record's value is encoded."),
+    Key::new("format", SOURCE_FORMAT, Value("json"), "How a record's value is encoded."),
     Key::new("start", Form::Either(&[Form::Words(&["earliest", "latest"]), Form::Timestamp]), Value("earliest"),
         "Where reading begins. Used once, when the pipeline is new.")
         .or(&["auto_offset_reset", "startup_mode", "start_from"]),
@@ -103,6 +102,10 @@ pub static STEP: Section = Section { noun: "a step", choice: false, keys: &[
         "Whether the on-time pane is sent when no record has joined since the previous pane."),
     Key::new("on_close", Form::Words(EMISSIONS.words), Derived("`if_changed`"),
         "Whether a last pane is sent at expiry when no record has joined since the previous pane."),
+    Key::new("emit_empty", Form::Duration, Derived("`0s`"),
+        "For how long after a key's last record its empty fixed, sliding or calendar windows still give a pane."),
+    Key::new("retain", Form::Duration, Derived("`0s`"),
+        "How long, in event time, an expired window's final value can still be queried over HTTP."),
     Key::new("partitioned", Form::Boolean, Derived("`false`"),
         "A promise that all records of a key are in one partition, which spares the shuffle."),
     Key::new("aggregate", COLUMNS, Nothing, "What is computed for each key and window.")
@@ -115,8 +118,6 @@ pub static STEP: Section = Section { noun: "a step", choice: false, keys: &[
     Key::not_built("dedup"),
     Key::not_built("lookup"),
     Key::not_built("join"),
-    Key::not_built("emit_empty"),
-    Key::not_built("retain"),
     Key::not_built("process"),
 ]};
 
@@ -126,7 +127,7 @@ pub static SINK: Section = Section { noun: "a sink", choice: false, keys: &[
         .or(&["input", "inputs", "source", "step"]),
     Key::new("topic", Form::Topic, Derived("the sink's name"), "The topic to write. It is created if it is missing.")
         .or(&["to"]),
-    Key::new("format", Form::Words(&["json"]), Value("json"), "How a message's value is encoded."),
+    Key::new("format", SINK_FORMAT, Value("json"), "How a message's value is encoded."),
     Key::new("envelope", Form::Words(ENVELOPES.words), Derived("`pane` after a window, else `row`"),
         "The shape of a message."),
 ]};

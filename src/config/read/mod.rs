@@ -3,6 +3,7 @@
 //! Reading never stops at a fault. It reports it and goes on with a stand-in, so that one run finds them all.
 
 mod fields;
+mod format;
 mod operation;
 mod pipeline;
 mod properties;

@@ -1,7 +1,7 @@
 //! Sources, steps and sinks.
 
+use super::Reader;
 use super::fields::Fields;
-use super::{Reader, not_built, unknown_word};
 use crate::codec::{TimeFormat, TimeReader};
 use crate::config::yaml::{Entry, Node};
 use crate::config::{Fault, keys, values};
@@ -46,12 +46,12 @@ impl Reader<'_> {
 
     fn source(&mut self, Entry { key: name, value }: &Entry) -> SourceSpec {
         let fields = self.fields(&keys::SOURCE, value, &name.span);
-        self.format(&fields);
         let topics = fields.node("topic").map(|node| self.scalars(node, values::topic));
         let time = self.optional(&fields, "time", values::text);
         SourceSpec {
             name: name.clone(),
             topics: topics.filter(|topics| !topics.is_empty()).unwrap_or_else(|| vec![name.clone()]),
+            format: self.source_format(&fields, &name.span),
             start: self.or_default(&fields, "start", start),
             time: time
                 .unwrap_or_else(|| Spanned { value: fields.default("time", values::text), span: name.span.clone() }),
@@ -61,21 +61,6 @@ impl Reader<'_> {
             },
             watermark: self.watermark(&fields),
             on_error: self.or_default(&fields, "on_error", |text| keys::ON_ERROR.parse(text)),
-        }
-    }
-
-    fn format(&mut self, fields: &Fields) {
-        match fields.node("format") {
-            Some(node) if node.entries().is_some() => {
-                self.report(&node.span, Fault::new("a format with options is not built yet", "write `format: json`"));
-            }
-            _ => self.or_default(fields, "format", |text| match text {
-                "json" => Ok(()),
-                _ if keys::FORMATS_NOT_BUILT.contains(&text) => {
-                    Err(Fault { fix: "use `json`".to_owned(), ..not_built(&format!("the format `{text}`"), text) })
-                }
-                _ => Err(unknown_word(text, &["json"])),
-            }),
         }
     }
 
@@ -123,6 +108,8 @@ impl Reader<'_> {
             mode: self.optional(&fields, "mode", |text| keys::MODES.parse(text)),
             on_time: self.optional(&fields, "on_time", |text| keys::EMISSIONS.parse(text)),
             on_close: self.optional(&fields, "on_close", |text| keys::EMISSIONS.parse(text)),
+            emit_empty: self.optional(&fields, "emit_empty", values::parse_duration),
+            retain: self.optional(&fields, "retain", values::parse_duration),
             partitioned: self.optional(&fields, "partitioned", values::boolean),
             aggregate: fields.node("aggregate").map(|node| self.columns(node, "clicks: count(*)")).unwrap_or_default(),
             having: self.optional(&fields, "having", values::text),
@@ -167,7 +154,6 @@ impl Reader<'_> {
     fn sink(&mut self, Entry { key: name, value }: &Entry) -> SinkSpec {
         let faults_before = self.problems.len();
         let fields = self.fields(&keys::SINK, value, &name.span);
-        self.format(&fields);
         let from = self.inputs(&fields);
         if from.is_empty() {
             self.reported.insert(name.span.clone());
@@ -176,6 +162,7 @@ impl Reader<'_> {
             name: name.clone(),
             from,
             topic: self.optional(&fields, "topic", values::topic).unwrap_or_else(|| name.clone()),
+            format: self.sink_format(&fields, &name.span),
             envelope: self.optional(&fields, "envelope", |text| keys::ENVELOPES.parse(text)),
             incomplete: self.problems.len() > faults_before,
         }

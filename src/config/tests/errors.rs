@@ -122,7 +122,7 @@ fn bad_values_are_refused_without_echoes() {
 
 #[test]
 fn what_is_not_built_is_refused_as_such() {
-    for key in ["unnest", "dedup", "lookup", "join", "emit_empty", "retain", "process"] {
+    for key in ["unnest", "dedup", "lookup", "join", "process"] {
         assert_one_error(&with_step(&format!("window: global\n{key}: x")), &[], &format!("`{key}` is not built yet"));
     }
     for line in ["tables: {}", "kafka: {tls: {}}", "kafka: {schema_registry: x}", "http: {token: x}"] {

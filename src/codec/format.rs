@@ -1,0 +1,6 @@
+//! How a topic's messages are encoded.
+
+#[derive(Clone, Debug)]
+pub enum Format {
+    Json,
+}

@@ -1,0 +1,60 @@
+//! Compiles a source: how its records are decoded and timed.
+
+use super::build::Builder;
+use super::graph::Node;
+use super::names::{InputScope, Offer, Row, UntimedScope, View};
+use super::parsed::parse;
+use super::{Flow, Metadata, OnError, SourceId, Start};
+use crate::codec::{JsonDecoder, TimeReader};
+use crate::expr::Expr;
+use crate::model::{Slot, Type};
+use crate::watermark::WatermarkPolicy;
+
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub topics: Vec<String>,
+    pub start: Start,
+    pub decoder: JsonDecoder,
+    /// Slots to fill from outside the record's value.
+    pub metadata: Vec<(Metadata, Slot)>,
+    pub time: Expr,
+    pub time_reader: TimeReader,
+    /// Where `_time` goes, if anything names it.
+    pub time_slot: Option<Slot>,
+    pub watermark: WatermarkPolicy,
+    pub on_error: OnError,
+    /// Sources that feed the same windowed steps, however indirectly, have the same number.
+    pub idle_group: usize,
+    pub flow: Flow,
+}
+
+impl Builder<'_> {
+    pub(super) fn source(&mut self, id: SourceId, idle_group: usize) -> Option<Source> {
+        let spec = &self.graph.spec.sources[id];
+        let (mut row, view) = (Row::default(), View::default());
+        let time = parse(&spec.time, self.problems).and_then(|time| {
+            let scope = &mut UntimedScope(InputScope { row: &mut row, view: &view, offer: &Offer::of_a_source() });
+            let fix = "name the field that holds the event time, or `_timestamp`";
+            self.typed("time", &time, scope, &[Type::Time, Type::Text, Type::Number], fix)
+        });
+        let flow = self.flow(Node::Source(id), &mut row, &view);
+        // The order in which topics are written must not matter to stored state.
+        let mut topics: Vec<String> = spec.topics.iter().map(|topic| topic.value.clone()).collect();
+        topics.sort();
+        Some(Source {
+            name: spec.name.value.clone(),
+            topics,
+            start: spec.start,
+            decoder: JsonDecoder::new(&row.fields.into_iter().collect::<Vec<_>>()),
+            metadata: row.metadata,
+            time: time?,
+            time_reader: spec.time_reader.clone(),
+            time_slot: row.time,
+            watermark: spec.watermark.clone(),
+            on_error: spec.on_error,
+            idle_group,
+            flow,
+        })
+    }
+}
