@@ -1,5 +1,7 @@
 //! A Kafka-native stream processor that runs the Dataflow model.
 
+#![deny(missing_docs)]
+
 mod aggregate;
 mod batch;
 mod cli;
@@ -17,6 +19,7 @@ mod manual;
 mod metrics;
 mod model;
 mod plan;
+mod process;
 mod registry;
 mod runtime;
 mod scenario;
@@ -28,5 +31,9 @@ mod trigger;
 mod watermark;
 mod window;
 
-pub use cli::main;
+pub use aggregate::Aggregate;
+pub use cli::{assert_scenarios, main};
+pub use model::user::{Error, Value};
+pub use model::{Time, Window};
+pub use process::{Context, Process, Timer};
 pub use registry::Registry;

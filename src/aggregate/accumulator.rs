@@ -2,6 +2,7 @@
 
 use super::aggregator::{Aggregator, Kind};
 use super::bag::Bag;
+use super::custom::Held;
 use super::distinct_sketch::DistinctSketch;
 use super::moments::{Moments, Sum};
 use super::percentile_sketch::PercentileSketch;
@@ -25,6 +26,7 @@ pub enum Accumulator {
     Bag(Box<Bag>),
     Distinct(Box<DistinctSketch>),
     Percentiles(Box<PercentileSketch>),
+    Custom(Held),
 }
 
 // There is one for each aggregate, key and open window.
@@ -39,6 +41,7 @@ impl Accumulator {
             Accumulator::Bag(bag) => bag.heap_bytes(),
             Accumulator::Distinct(_) => size_of::<DistinctSketch>(),
             Accumulator::Percentiles(sketch) => sketch.heap_bytes(),
+            Accumulator::Custom(held) => held.heap_bytes(),
             Accumulator::Count(_) | Accumulator::Sum(_) | Accumulator::Truths { .. } | Accumulator::Extreme(_) => 0,
         }
     }
@@ -69,6 +72,7 @@ impl Aggregator {
             }
             Kind::RoughlyDistinct => Accumulator::Distinct(Box::new(DistinctSketch::EMPTY)),
             Kind::Percentile(_) => Accumulator::Percentiles(Box::default()),
+            Kind::Custom(_) => Accumulator::Custom(Held::Empty),
         }
     }
 
@@ -95,6 +99,7 @@ impl Aggregator {
             Accumulator::Bag(_) => {}
             Accumulator::Distinct(sketch) => sketch.write(out),
             Accumulator::Percentiles(sketch) => sketch.write(out),
+            Accumulator::Custom(held) => self.custom().write(held, out),
         }
     }
 
@@ -111,6 +116,7 @@ impl Aggregator {
             Accumulator::Bag(_) => {}
             Accumulator::Distinct(sketch) => **sketch = DistinctSketch::read(reader)?,
             Accumulator::Percentiles(sketch) => **sketch = PercentileSketch::read(reader)?,
+            Accumulator::Custom(held) => *held = self.custom().read(reader)?,
         }
         Ok(accumulator)
     }

@@ -78,11 +78,30 @@ impl Aggregator {
         Ok(())
     }
 
-    /// Refuses a row that would take a bag past its limit, and the retraction of a row that the bag never took.
+    /// Refuses a row that a user's aggregate cannot take by itself. A row and its retraction fare alike.
+    #[inline]
+    pub fn vet(&self, arguments: &[Value]) -> Result<(), Rejection> {
+        match &self.kind {
+            Kind::Custom(custom) if !self.skips(arguments) => custom.try_alone(arguments, self.retracts).map_err(failed),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether [`admits`](Aggregator::admits) can refuse a row.
+    pub fn can_refuse(&self) -> bool {
+        !self.is_bounded() || (matches!(self.kind, Kind::Custom(_)) && !self.retracts)
+    }
+
+    /// Refuses a row that would take a bag past its limit, the retraction of a row that the bag never took, and a row
+    /// that a user's accumulator fails on.
     #[inline]
     pub fn admits(&self, accumulator: &Accumulator, sample: &Sample) -> Result<(), Rejection> {
         match accumulator {
             Accumulator::Bag(bag) => self.bag_admits(bag, sample, MAX_BAG_ELEMENTS, MAX_BAG_SIZE),
+            // To refuse a row and not its retraction, or the reverse, would leave a wrong result in place of none.
+            Accumulator::Custom(held) if !self.retracts && !self.skips(sample.arguments) => {
+                self.custom().try_on(held, sample.arguments).map_err(failed)
+            }
             _ => Ok(()),
         }
     }
@@ -138,6 +157,10 @@ pub fn fix_for_type(wanted: Type, found: Type) -> &'static str {
         (_, Type::Time | Type::Interval) => "turn it into a number of seconds with epoch(x)",
         _ => "correct the record, or leave such rows out with FILTER (WHERE …)",
     }
+}
+
+fn failed(detail: String) -> Rejection {
+    Rejection::new(Reason::Expression, detail)
 }
 
 fn too_large(detail: String) -> Rejection {

@@ -3,11 +3,13 @@
 use super::accumulator::Accumulator;
 use super::admission::{MAX_ARRAY_SIZE, array_is_full};
 use super::bag::{Bag, Element};
+use super::custom::Custom;
 use super::ranking::{Ranking, Row};
 use super::scratch::stable_hash;
 use crate::model::{Origin, Time, Type, Value, Weight};
 use compact_str::CompactString;
 use rust_decimal::Decimal;
+use std::sync::Arc;
 
 /// One row, as one aggregate sees it.
 #[derive(Clone, Copy)]
@@ -18,7 +20,7 @@ pub struct Sample<'a> {
     pub weight: Weight,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Kind {
     Count,
     Distinct,
@@ -38,6 +40,7 @@ pub(super) enum Kind {
     Frequent(usize),
     RoughlyDistinct,
     Percentile(Decimal),
+    Custom(Arc<Custom>),
 }
 
 /// One aggregate call. It holds no state.
@@ -59,6 +62,11 @@ impl Aggregator {
 
     pub fn result_type(&self) -> Type {
         self.result_type
+    }
+
+    /// The version of a user's accumulator.
+    pub fn version(&self) -> Option<u32> {
+        if let Kind::Custom(custom) = &self.kind { Some(custom.version) } else { None }
     }
 
     /// Whether the accumulator's size has a fixed bound. If not, it keeps a [`Bag`].
@@ -98,6 +106,7 @@ impl Aggregator {
             Accumulator::Bag(bag) => bag.remove(self.element(sample)),
             Accumulator::Distinct(sketch) => sketch.add(stable_hash(value)),
             Accumulator::Percentiles(sketch) => sketch.add(value, sample.weight),
+            Accumulator::Custom(held) => self.custom().add(held, sample.arguments, sample.weight),
             Accumulator::Count(_) | Accumulator::Sum(_) | Accumulator::Extreme(_) => unreachable!("`add` takes these"),
         }
     }
@@ -122,6 +131,7 @@ impl Aggregator {
             (Accumulator::Bag(into), Accumulator::Bag(from)) => into.merge(from),
             (Accumulator::Distinct(into), Accumulator::Distinct(from)) => into.merge(from),
             (Accumulator::Percentiles(into), Accumulator::Percentiles(from)) => into.merge(from),
+            (Accumulator::Custom(into), Accumulator::Custom(from)) => self.custom().merge(into, from),
             _ => unreachable!("both accumulators are this aggregator's"),
         }
     }
@@ -133,7 +143,7 @@ impl Aggregator {
                 format!("the result of {} is past 1.8e308, the largest number; scale its argument down", self.name)
             })
         };
-        Ok(match (accumulator, self.kind) {
+        Ok(match (accumulator, &self.kind) {
             (Accumulator::Count(rows), _) => Value::Int(*rows),
             (Accumulator::Sum(sum), Kind::Mean) => in_range(sum.mean())?,
             (Accumulator::Sum(sum), _) => in_range(sum.total())?,
@@ -146,7 +156,8 @@ impl Aggregator {
             (Accumulator::Leaders(leaders), _) => self.choose(leaders.values()),
             (Accumulator::Bag(bag), _) => self.finish_bag(bag)?,
             (Accumulator::Distinct(sketch), _) => Value::Int(sketch.estimate()),
-            (Accumulator::Percentiles(sketch), Kind::Percentile(fraction)) => sketch.percentile(fraction),
+            (Accumulator::Percentiles(sketch), Kind::Percentile(fraction)) => sketch.percentile(*fraction),
+            (Accumulator::Custom(held), _) => self.custom().finish(held)?,
             (Accumulator::Percentiles(_), _) => unreachable!("the accumulator is this aggregator's"),
         })
     }
@@ -185,6 +196,11 @@ impl Aggregator {
             Kind::Extreme(ranking) | Kind::Pick(ranking) | Kind::Top(ranking, _) => ranking,
             _ => unreachable!("only an aggregate that ranks keeps leaders"),
         }
+    }
+
+    pub(super) fn custom(&self) -> &Custom {
+        let Kind::Custom(custom) = &self.kind else { unreachable!("only a user's aggregate holds a user's accumulator") };
+        custom
     }
 
     fn ranked(&self, sample: &Sample) -> (Value, Row) {

@@ -2,10 +2,12 @@
 
 use super::admission::fix_for_type;
 use super::aggregator::{Aggregator, Kind};
+use super::custom::{Aggregate, Custom};
 use super::ranking::{Lead, Ranking};
 use crate::model::{Type, Value};
 use rust_decimal::Decimal;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 const MAX_PLACES: i64 = 1000;
 
@@ -43,6 +45,13 @@ impl Aggregates {
             (built_in.name.to_owned(), factory)
         });
         Aggregates { factories: factories.collect() }
+    }
+
+    /// Fails if the accumulator's type cannot be stored.
+    pub fn add<const N: usize>(&mut self, name: &str, aggregate: impl Aggregate<N>) -> Result<(), String> {
+        let custom = Arc::new(Custom::new(name, aggregate)?);
+        self.factories.insert(name.to_owned(), Box::new(move |call| resolve_custom(&custom, call)));
+        Ok(())
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -100,19 +109,12 @@ impl BuiltIn {
     fn resolve(&self, call: &Call) -> Result<Aggregator, CallError> {
         let (name, wanted, given) = (self.name, self.arguments.len(), call.arguments.len());
         if given != wanted && !(name == "count" && given == 0 && !call.distinct) {
-            let plural = if wanted == 1 { "" } else { "s" };
-            return refuse(
-                format!("{name} takes {wanted} argument{plural}, not {given}"),
-                format!("write it like {name}({})", self.arguments.join(", ")),
-            );
+            return refuse_count(name, self.arguments, given);
         }
         let kind = (self.kind)(call)?;
         let ignores_repeats = matches!(kind, Kind::Distinct | Kind::Extreme(_) | Kind::All | Kind::Any);
         if call.distinct && !ignores_repeats {
-            return refuse(
-                format!("{name} does not take DISTINCT"),
-                "remove DISTINCT, or group by that value in a step before this one",
-            );
+            return refuse_distinct(name);
         }
         let (takes, found) = (kind.takes(), call.arguments.first().map_or(Type::Any, |argument| argument.0));
         if takes != Type::Any && !can_be(takes, &call.arguments[0]) {
@@ -128,6 +130,35 @@ impl BuiltIn {
         let name = if matches!(kind, Kind::Distinct) { "count(distinct …)" } else { name };
         Ok(Aggregator { name: name.into(), kind, arity: given - constants, result_type, retracts: call.retracts })
     }
+}
+
+fn resolve_custom(custom: &Arc<Custom>, call: &Call) -> Result<Aggregator, CallError> {
+    let (name, arity, retracts) = (call.name, custom.arity, call.retracts);
+    if call.arguments.len() != arity {
+        return refuse_count(name, &vec!["x"; arity], call.arguments.len());
+    }
+    if call.distinct {
+        return refuse_distinct(name);
+    }
+    if retracts && !custom.can_retract {
+        return refuse(
+            format!("{name} cannot take a row back, and this step reads retractions"),
+            "give it `can_retract` and `retract` in Rust, or let the step before fire only once",
+        );
+    }
+    Ok(Aggregator { name: name.into(), kind: Kind::Custom(custom.clone()), arity, result_type: Type::Any, retracts })
+}
+
+fn refuse_count<T>(name: &str, example: &[&str], given: usize) -> Result<T, CallError> {
+    let (wanted, plural) = (example.len(), if example.len() == 1 { "" } else { "s" });
+    refuse(
+        format!("{name} takes {wanted} argument{plural}, not {given}"),
+        format!("write it like {name}({})", example.join(", ")),
+    )
+}
+
+fn refuse_distinct<T>(name: &str) -> Result<T, CallError> {
+    refuse(format!("{name} does not take DISTINCT"), "remove DISTINCT, or group by that value in a step before this one")
 }
 
 fn can_be(wanted: Type, argument: &(Type, Option<Value>)) -> bool {

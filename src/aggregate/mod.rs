@@ -8,6 +8,7 @@ mod admission;
 mod aggregator;
 mod bag;
 mod catalog;
+mod custom;
 mod distinct_sketch;
 mod exact;
 mod moments;
@@ -19,6 +20,7 @@ mod scratch;
 pub use accumulator::Accumulator;
 pub use aggregator::{Aggregator, Sample};
 pub use catalog::{Aggregates, Call};
+pub use custom::Aggregate;
 
 #[cfg(test)]
 mod tests;

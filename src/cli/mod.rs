@@ -10,6 +10,8 @@ mod run;
 mod test;
 mod validate;
 
+pub use test::assert_scenarios;
+
 use crate::Registry;
 use crate::config::{Config, ConfigError, Environment};
 use crate::plan::Input;

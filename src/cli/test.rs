@@ -5,7 +5,7 @@ use crate::Registry;
 use crate::scenario::{find_scenarios, run_scenario};
 use clap::Args;
 use std::io::{self, Write, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 pub struct Scenarios {
@@ -17,6 +17,24 @@ pub struct Scenarios {
 pub fn test(scenarios: &Scenarios, registry: &Registry) -> Result<(), Failure> {
     let all_passed = run_all(&scenarios.paths, registry, &mut stdout().lock()).map_err(Failure::failed)?;
     if all_passed { Ok(()) } else { Err(Failure::Shown) }
+}
+
+/// Runs a scenario file, or all in a folder, as the `test` command does. It is meant for a `#[test]`.
+///
+/// ```
+/// tidepane::assert_scenarios(&tidepane::Registry::new(), "config/web-sessions.test.yaml");
+/// ```
+///
+/// # Panics
+///
+/// With that command's report, if a scenario fails or none is found.
+#[track_caller]
+pub fn assert_scenarios(registry: &Registry, path: impl AsRef<Path>) {
+    let mut report = Vec::new();
+    match run_all(&[path.as_ref().to_owned()], registry, &mut report) {
+        Ok(all_passed) => assert!(all_passed, "\n{}", String::from_utf8_lossy(&report)),
+        Err(error) => panic!("{error}"),
+    }
 }
 
 fn run_all(paths: &[PathBuf], registry: &Registry, out: &mut impl Write) -> io::Result<bool> {

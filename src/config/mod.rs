@@ -103,7 +103,8 @@ impl Config {
         registry: &Registry,
         input: Input,
     ) -> Result<Config, ConfigError> {
-        let mut reader = read::Reader::new(environment);
+        check_registry(registry)?;
+        let mut reader = read::Reader::new(environment, registry);
         let (spec, settings) = reader.configuration(node);
         // With a whole section missing, most of what the planner says would be that its names are unknown.
         let has_graph = !spec.sources.is_empty() && !reader.lost_a_section;
@@ -115,4 +116,10 @@ impl Config {
             _ => Err(report::render(document, &problems, &reader.variable_faults)),
         }
     }
+}
+
+/// Refuses a program that has registered something that it cannot.
+pub fn check_registry(registry: &Registry) -> Result<(), ConfigError> {
+    let faults: Vec<String> = registry.faults.iter().map(|(message, fix)| report::placeless(message, fix).0).collect();
+    if faults.is_empty() { Ok(()) } else { Err(ConfigError(faults.join("\n\n"))) }
 }

@@ -73,12 +73,22 @@ impl AlignedWindows {
     }
 
     fn admit(&mut self, row: &Contribution, panes: &mut Panes) -> Result<(), Rejection> {
-        let lateness = panes.windowing.allowed_lateness;
+        let (lateness, span) = (panes.windowing.allowed_lateness, self.spans.around(row.time));
+        if span.windows.is_some_and(|(first, _)| self.joins_its_slice(first, row.watermark, panes)) {
+            return self.slices.get(span.slice, row.key, panes).map_or(Ok(()), |cell| panes.admit(cell, row));
+        }
         let mut open = self.function.assign(row.time).filter(|window| !window.has_expired(row.watermark, lateness));
         open.try_for_each(|window| match self.windows.get(window, row.key, panes) {
             Some(cell) => panes.admit(cell, row),
             None => panes.admit(&panes.new_cell(window), row),
         })
+    }
+
+    /// Whether a row is on time for all its windows, of which this is the first, and they share slices.
+    #[inline]
+    fn joins_its_slice(&self, first: Window, watermark: Time, panes: &Panes) -> bool {
+        let lateness = panes.windowing.allowed_lateness;
+        self.shares_slices && !first.has_passed(panes.watermark) && !first.has_expired(watermark, lateness)
     }
 
     #[inline]
@@ -97,7 +107,7 @@ impl AlignedWindows {
         if last.has_expired(watermark, lateness) {
             return Err(too_late(last, lateness, watermark, watermark));
         }
-        if self.shares_slices && !first.has_passed(panes.watermark) && !first.has_expired(watermark, lateness) {
+        if self.joins_its_slice(first, watermark, panes) {
             let mut table = self.slices.open(span.slice);
             let index = table.find_or_insert(key, false, Miss::Defer, panes);
             let (_, cell) = table.change(index, panes.journal);

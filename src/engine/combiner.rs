@@ -2,7 +2,7 @@
 
 use super::group::{Contribution, Partial};
 use crate::aggregate::{Accumulator, Aggregator};
-use crate::model::{Key, Time};
+use crate::model::{Key, Rejection, Time};
 use crate::plan::Windowing;
 use indexmap::IndexMap;
 use indexmap::map::RawEntryApiV1;
@@ -25,12 +25,14 @@ struct Groups {
     rows: IndexMap<Key, u64, foldhash::fast::RandomState>,
     /// Those of each key in turn.
     accumulators: Vec<Accumulator>,
+    can_refuse: bool,
 }
 
 impl Combiner {
     #[inline]
-    pub fn add(&mut self, slice: Time, row: &Contribution, windowing: &Windowing) {
-        let Groups { rows, accumulators } = self.slices.entry(slice).or_default();
+    pub fn add(&mut self, slice: Time, row: &Contribution, windowing: &Windowing) -> Result<(), Rejection> {
+        let new = || Groups { can_refuse: windowing.can_refuse(), ..Groups::default() };
+        let Groups { rows, accumulators, can_refuse } = self.slices.entry(slice).or_insert_with(new);
         let entry = rows.raw_entry_mut_v1().from_key(row.key);
         let index = entry.index();
         let (_, rows) = entry.or_insert_with(|| {
@@ -39,8 +41,13 @@ impl Combiner {
             accumulators.extend(windowing.aggregators.iter().map(Aggregator::start));
             (Key::new(row.key), 0)
         });
+        let accumulators = &mut accumulators[index * windowing.aggregators.len()..];
+        if *can_refuse {
+            windowing.admit(accumulators, row)?;
+        }
         *rows += 1;
-        row.add_to(windowing, &mut accumulators[index * windowing.aggregators.len()..]);
+        row.add_to(windowing, accumulators);
+        Ok(())
     }
 
     #[inline]

@@ -175,7 +175,8 @@ impl Grouper {
         for (argument, expr) in self.arguments.iter_mut().zip(&group.arguments) {
             assign(argument, expr.eval(slots)?);
         }
-        windowing.prepare(&mut self.arguments)
+        windowing.prepare(&mut self.arguments)?;
+        windowing.vet(&self.arguments)
     }
 }
 

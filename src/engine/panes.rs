@@ -87,8 +87,7 @@ impl<'a> Panes<'a> {
 
     /// Checks that every accumulator can take the row, before any does.
     pub fn admit(&self, cell: &Cell, row: &Contribution) -> Result<(), Rejection> {
-        let accumulators = self.windowing.aggregators.iter().zip(&cell.accumulators);
-        accumulators.zip(samples(self.windowing, row)).try_for_each(|((each, held), sample)| each.admits(held, &sample))
+        self.windowing.admit(&cell.accumulators, row)
     }
 
     #[inline]

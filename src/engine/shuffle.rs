@@ -70,7 +70,7 @@ impl ShuffleWriter {
     ) -> Result<(), Rejection> {
         match (&mut self.combiner, row.on_time_slice) {
             (Some(combiner), Some(slice)) => {
-                combiner.add(slice, &row.contribution, windowing);
+                combiner.add(slice, &row.contribution, windowing)?;
                 if combiner.is_full() {
                     self.send_partials(windowing, out);
                 }

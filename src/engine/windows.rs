@@ -81,9 +81,9 @@ impl Windows {
         let cells = match &windowing.window {
             WindowFn::Aligned(function) => {
                 let only_adds = fast_paths && windowing.can_combine() && windowing.trigger.waits_for_watermark();
-                Cells::Aligned(AlignedWindows::new(function, only_adds, windowing.has_bags()))
+                Cells::Aligned(AlignedWindows::new(function, only_adds, windowing.can_refuse()))
             }
-            WindowFn::Session(session) => Cells::Sessions(SessionWindows::new(session.gap, windowing.has_bags())),
+            WindowFn::Session(session) => Cells::Sessions(SessionWindows::new(session.gap, windowing.can_refuse())),
         };
         Windows {
             step,

@@ -7,6 +7,7 @@ mod cast;
 mod coerce;
 mod compare;
 mod compile;
+mod custom;
 mod error;
 mod eval;
 mod functions;

@@ -8,6 +8,7 @@ mod number;
 mod pane;
 mod record;
 mod time;
+pub mod user;
 mod value;
 mod window;
 
@@ -17,5 +18,6 @@ pub use key::Key;
 pub use pane::{Mode, PaneInfo, Timing, Weight};
 pub use record::{Headers, Origin, Record};
 pub use time::{DisplayMillis, Millis, Time};
+pub use user::guarded;
 pub use value::{Slot, Type, Value};
 pub use window::Window;

@@ -1,41 +1,63 @@
 //! Instants and durations, in whole milliseconds.
 
+use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::{Add, Sub};
+use std::time::Duration;
 
 /// A duration.
 pub type Millis = i64;
 
 const DAY: Millis = 86_400_000;
 
-/// Milliseconds since the Unix epoch. The start and the end of time absorb arithmetic, and nothing wraps.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Time(pub i64);
+/// An instant, in whole milliseconds. It is shown as in `2026-01-01T12:00:00.000Z`.
+///
+/// Add or subtract a [`Duration`], or milliseconds as an `i64`. The start and the end of time absorb that, and nothing
+/// wraps.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Time(pub(crate) i64);
 
 impl Time {
+    /// Before every other time.
     pub const START: Time = Time(i64::MIN);
+    /// After every other time.
     pub const END: Time = Time(i64::MAX);
     /// The first usable event time, 0001-01-01.
-    pub const EARLIEST: Time = Time(-62_135_596_800_000);
+    pub(crate) const EARLIEST: Time = Time(-62_135_596_800_000);
     /// The last usable event time, at the end of 8999, so that every window's end has a four-digit year.
-    pub const LATEST: Time = Time(221_845_391_999_999);
+    pub(crate) const LATEST: Time = Time(221_845_391_999_999);
 
-    pub fn is_finite(self) -> bool {
+    /// So many milliseconds after the Unix epoch.
+    pub const fn from_millis(millis: i64) -> Time {
+        Time(millis)
+    }
+
+    /// The milliseconds since the Unix epoch.
+    pub const fn millis(self) -> i64 {
+        self.0
+    }
+
+    /// Whether it can be an event time.
+    pub(crate) fn is_usable(self) -> bool {
+        (Time::EARLIEST..=Time::LATEST).contains(&self)
+    }
+
+    pub(crate) fn is_finite(self) -> bool {
         self != Self::START && self != Self::END
     }
 
     /// The last multiple of `step`, counted from `offset`, that is not after this time.
-    pub fn floor(self, step: Millis, offset: Millis) -> Time {
+    pub(crate) fn floor(self, step: Millis, offset: Millis) -> Time {
         self - (self - offset).0.rem_euclid(step)
     }
 
     /// The time from `earlier` to this.
-    pub fn since(self, earlier: Time) -> Millis {
+    pub(crate) fn since(self, earlier: Time) -> Millis {
         self.0.saturating_sub(earlier.0)
     }
 
     /// Appends `2026-01-01T12:00:00.000Z`. Times outside the years 0000 to 9999 are written as the nearest inside.
-    pub fn write_rfc3339(self, out: &mut Vec<u8>) {
+    pub(crate) fn write_rfc3339(self, out: &mut Vec<u8>) {
         let millis = self.0.clamp(-62_167_219_200_000, 253_402_207_200_000);
         let instant = jiff::Timestamp::from_millisecond(millis).expect("clamped to jiff's range");
         let civil = jiff::tz::Offset::UTC.to_datetime(instant);
@@ -70,6 +92,22 @@ impl Sub<Millis> for Time {
 
     fn sub(self, duration: Millis) -> Time {
         if self.is_finite() { Time(self.0.saturating_sub(duration)) } else { self }
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Time;
+
+    fn add(self, duration: Duration) -> Time {
+        self + Millis::try_from(duration.as_millis()).unwrap_or(Millis::MAX)
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Time;
+
+    fn sub(self, duration: Duration) -> Time {
+        self - Millis::try_from(duration.as_millis()).unwrap_or(Millis::MAX)
     }
 }
 

@@ -16,11 +16,13 @@ use super::keys::{self, Words};
 use super::variables::substitute;
 use super::yaml::{Entry, Kind, Node};
 use super::{Environment, Fault, Settings};
+use crate::Registry;
 use crate::plan::spec::{PipelineSpec, Problem, Span, Spanned};
 use std::collections::HashSet;
 
 pub(super) struct Reader<'a> {
     environment: &'a Environment,
+    registry: &'a Registry,
     pub problems: Vec<Problem>,
     /// Faults in `TIDEPANE_*` variables, which have no place in the file.
     pub variable_faults: Vec<Fault>,
@@ -30,9 +32,10 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(environment: &'a Environment) -> Reader<'a> {
+    pub fn new(environment: &'a Environment, registry: &'a Registry) -> Reader<'a> {
         Reader {
             environment,
+            registry,
             problems: Vec::new(),
             variable_faults: Vec::new(),
             lost_a_section: false,

@@ -13,7 +13,6 @@ use crate::model::{Type, Value};
 use std::borrow::Cow;
 use std::ops::Range;
 
-#[cfg(test)]
 pub(super) use call::CONDITIONALS;
 
 /// A compiled operand.
