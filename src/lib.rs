@@ -1,9 +1,30 @@
 //! A Kafka-native stream processor that runs the Dataflow model.
+//!
+//! As a library it is the whole `tidepane` program, with your Rust in it. Put functions, [aggregates](Aggregate), windows
+//! and keyed [processes](Process) in a [`Registry`], and give that to [`main`]. Pipeline files can then name them, and
+//! they run exactly once, with the same commands, metrics and queries as what is built in.
+//!
+//! ```no_run
+//! use tidepane::{Error, Registry, Value};
+//!
+//! /// `domain(email)`
+//! fn domain([email]: [Value; 1]) -> Result<Value, Error> {
+//!     let (_, domain) = email.as_str().and_then(|email| email.rsplit_once('@')).ok_or("this is no address")?;
+//!     Ok(domain.to_lowercase().into())
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     tidepane::main(Registry::new().scalar("domain", domain))
+//! }
+//! ```
+//!
+//! [`assert_scenarios`] tests a pipeline without a broker, and [`builder`] makes one without a file.
 
 #![deny(missing_docs)]
 
 mod aggregate;
 mod batch;
+pub mod builder;
 mod cli;
 mod codec;
 mod config;

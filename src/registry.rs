@@ -1,5 +1,8 @@
 //! The names that a pipeline file can use.
 
+#[cfg(test)]
+pub mod tests;
+
 use crate::aggregate::{Aggregate, Aggregates};
 use crate::expr::Scalars;
 use crate::model::user::{Error, Value};
@@ -15,6 +18,8 @@ pub struct Registry {
     pub(crate) scalars: Scalars,
     pub(crate) aggregates: Aggregates,
     pub(crate) processes: Processes,
+    /// The program's own pipeline, as the text of a file.
+    pub(crate) pipeline: Option<String>,
     /// What could not be registered, each with its fix.
     pub(crate) faults: Vec<(String, &'static str)>,
 }
@@ -26,6 +31,7 @@ impl Registry {
             scalars: Scalars::built_in(),
             aggregates: Aggregates::built_in(),
             processes: Processes::default(),
+            pipeline: None,
             faults: Vec::new(),
         }
     }
@@ -72,7 +78,8 @@ impl Registry {
     #[must_use]
     pub fn process(mut self, name: &str, process: impl Process) -> Self {
         let outputs = process.outputs();
-        if let Some(at) = (0..outputs.len()).find(|&at| outputs[at].is_empty() || outputs[..at].contains(&outputs[at])) {
+        if let Some(at) = (0..outputs.len()).find(|&at| outputs[at].is_empty() || outputs[..at].contains(&outputs[at]))
+        {
             let fault = format!("the process {name:?} has an output {:?} that is empty or repeated", outputs[at]);
             self.faults.push((fault, "give each of its `outputs` a name of its own"));
         }

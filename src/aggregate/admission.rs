@@ -82,7 +82,9 @@ impl Aggregator {
     #[inline]
     pub fn vet(&self, arguments: &[Value]) -> Result<(), Rejection> {
         match &self.kind {
-            Kind::Custom(custom) if !self.skips(arguments) => custom.try_alone(arguments, self.retracts).map_err(failed),
+            Kind::Custom(custom) if !self.skips(arguments) => {
+                custom.try_alone(arguments, self.retracts).map_err(failed)
+            }
             _ => Ok(()),
         }
     }

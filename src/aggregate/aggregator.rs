@@ -199,7 +199,9 @@ impl Aggregator {
     }
 
     pub(super) fn custom(&self) -> &Custom {
-        let Kind::Custom(custom) = &self.kind else { unreachable!("only a user's aggregate holds a user's accumulator") };
+        let Kind::Custom(custom) = &self.kind else {
+            unreachable!("only a user's aggregate holds a user's accumulator")
+        };
         custom
     }
 

@@ -158,7 +158,10 @@ fn refuse_count<T>(name: &str, example: &[&str], given: usize) -> Result<T, Call
 }
 
 fn refuse_distinct<T>(name: &str) -> Result<T, CallError> {
-    refuse(format!("{name} does not take DISTINCT"), "remove DISTINCT, or group by that value in a step before this one")
+    refuse(
+        format!("{name} does not take DISTINCT"),
+        "remove DISTINCT, or group by that value in a step before this one",
+    )
 }
 
 fn can_be(wanted: Type, argument: &(Type, Option<Value>)) -> bool {

@@ -34,7 +34,9 @@ impl Held {
     pub fn heap_bytes(&self) -> usize {
         match self {
             // The stored form packs numbers, so it counts a second time.
-            Held::Rows(accumulator, stored_bytes) => 2 * size_of::<usize>() + size_of_val(&**accumulator) + stored_bytes,
+            Held::Rows(accumulator, stored_bytes) => {
+                2 * size_of::<usize>() + size_of_val(&**accumulator) + stored_bytes
+            }
             Held::Empty | Held::Spoilt(_) => 0,
         }
     }

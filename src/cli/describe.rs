@@ -5,6 +5,7 @@ use crate::config::json_schema;
 use clap::CommandFactory;
 use clap_complete::Shell;
 use std::io::Write;
+use std::path::PathBuf;
 
 pub fn schema(out: &mut impl Write) -> Result<(), Failure> {
     print(out, format!("{:#}\n", json_schema()))
@@ -13,7 +14,10 @@ pub fn schema(out: &mut impl Write) -> Result<(), Failure> {
 pub fn completions(shell: Shell, out: &mut impl Write) -> Result<(), Failure> {
     // The generator panics if a write fails.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut CommandLine::command(), "tidepane", &mut script);
+    // A program that is built on the library has a name of its own.
+    let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let name = program.file_name().and_then(|name| name.to_str()).unwrap_or("tidepane");
+    clap_complete::generate(shell, &mut CommandLine::command(), name, &mut script);
     print(out, script)
 }
 

@@ -13,9 +13,9 @@ mod validate;
 pub use test::assert_scenarios;
 
 use crate::Registry;
-use crate::config::{Config, ConfigError, Environment};
+use crate::config::{BUILT_PIPELINE, Config, ConfigError, Environment, check_registry};
 use crate::plan::Input;
-use clap::{Args, Parser, Subcommand};
+use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::{ErrorKind, Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -62,8 +62,19 @@ struct PipelineFile {
 
 impl PipelineFile {
     fn load(&self, registry: &Registry, input: Input) -> Result<Config, Failure> {
-        Ok(Config::load(&self.file, &environment(), registry, input)?)
+        let environment = environment();
+        let built = (self.file == *BUILT_PIPELINE).then(|| Config::of_the_program(&environment, registry, input));
+        Ok(built.flatten().unwrap_or_else(|| Config::load(&self.file, &environment, registry, input))?)
     }
+}
+
+/// A program that has built its pipeline needs no file.
+fn command_line(registry: &Registry) -> clap::Command {
+    let with_default = |argument: Arg| match argument.is_positional() && argument.get_id() == "file" {
+        true if registry.pipeline.is_some() => argument.required(false).default_value(BUILT_PIPELINE),
+        _ => argument,
+    };
+    CommandLine::command().mut_subcommands(|command| command.mut_args(with_default))
 }
 
 /// Why a command did not succeed. Each text names the cause and the fix.
@@ -94,16 +105,29 @@ impl Failure {
     }
 }
 
+/// Every commit frees large buffers. Kept for mimalloc's default of a second, they add some 100 MiB under load.
+const PURGE_DELAY_MILLIS: std::ffi::c_long = 25;
+
 /// Runs the whole command line, with the registry's names usable in pipelines.
 ///
+/// It reads the process's arguments and environment, handles its signals, and sets up logs unless the program has a
+/// `tracing` subscriber already. All that it leaves to you is the allocator: `tidepane` itself uses mimalloc, and this
+/// tunes that. Build with `panic = "unwind"`, the default, or a panic in your code ends the process.
+///
 /// ```no_run
+/// #[global_allocator]
+/// static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+///
 /// fn main() -> std::process::ExitCode {
 ///     tidepane::main(tidepane::Registry::new())
 /// }
 /// ```
 pub fn main(registry: Registry) -> ExitCode {
-    let command = CommandLine::parse().command;
-    let outcome = logging::init(matches!(command, Command::Demo(_))).and_then(|()| match command {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MILLIS);
+    let parsed = CommandLine::from_arg_matches(&command_line(&registry).get_matches());
+    let command = parsed.unwrap_or_else(|error| error.exit()).command;
+    let ready = logging::init(matches!(command, Command::Demo(_))).and_then(|()| Ok(check_registry(&registry)?));
+    let outcome = ready.and_then(|()| match command {
         Command::Run(arguments) => run::run(&arguments, &registry),
         Command::Reset(arguments) => reset::reset(&arguments, &registry),
         Command::Test(scenarios) => test::test(&scenarios, &registry),

@@ -61,6 +61,28 @@ mod tests {
     }
 
     #[test]
+    fn a_program_with_a_pipeline_of_its_own_needs_no_file() {
+        use crate::builder::{Pipeline, Sink, Source};
+        use crate::cli::{Command, CommandLine, command_line};
+        use clap::FromArgMatches;
+
+        let pipeline = Pipeline::new("own").source("a", Source::new()).sink("b", Sink::new(&["a"]));
+        let registry = Registry::new().pipeline(pipeline);
+        let validated = |arguments: &[&str]| {
+            let parsed = CommandLine::from_arg_matches(&command_line(&registry).get_matches_from(arguments));
+            let Command::Validate(file) = parsed.unwrap().command else { panic!("{arguments:?}") };
+            let mut out = Vec::new();
+            validate(&file, &registry, &mut out).map(|()| String::from_utf8(out).unwrap()).unwrap()
+        };
+        assert_eq!(validated(&["app", "validate"]), "(built in): the pipeline `own` is valid\n");
+        assert!(validated(&["app", "validate", "config/flights.yaml"]).contains("`flights` is valid"));
+        for arguments in [&["app", "run"][..], &["app", "explain"], &["app", "reset"], &["app", "batch", "-i", "-"]] {
+            assert!(command_line(&registry).try_get_matches_from(arguments).is_ok(), "{arguments:?}");
+            assert!(command_line(&Registry::new()).try_get_matches_from(arguments).is_err(), "{arguments:?}");
+        }
+    }
+
+    #[test]
     fn another_fault_is_refused_without_that_promise() {
         for command in [validate as Command, explain] {
             let refusal = answer(command, "global", "cuont(*)").unwrap_err();

@@ -27,6 +27,9 @@ use yaml::{Document, Node};
 
 pub type Environment = BTreeMap<String, String>;
 
+/// What stands for the name of a file, when the program has built its pipeline.
+pub const BUILT_PIPELINE: &str = "(built in)";
+
 pub struct Config {
     pub spec: PipelineSpec,
     pub plan: Plan,
@@ -84,6 +87,15 @@ impl Config {
         Config::check(&document, &document.root, slips, environment, registry, input)
     }
 
+    /// The pipeline that the program has built, if it has.
+    pub fn of_the_program(
+        environment: &Environment,
+        registry: &Registry,
+        input: Input,
+    ) -> Option<Result<Config, ConfigError>> {
+        Some(Config::parse(registry.pipeline.as_ref()?, BUILT_PIPELINE, environment, registry, input))
+    }
+
     /// Reads a pipeline that is `node`, a part of a larger document.
     pub fn from_node(
         document: &Document,
@@ -104,7 +116,8 @@ impl Config {
         input: Input,
     ) -> Result<Config, ConfigError> {
         check_registry(registry)?;
-        let mut reader = read::Reader::new(environment, registry);
+        let folder = Path::new(&document.origin).parent().unwrap_or(Path::new(""));
+        let mut reader = read::Reader::new(environment, registry, folder);
         let (spec, settings) = reader.configuration(node);
         // With a whole section missing, most of what the planner says would be that its names are unknown.
         let has_graph = !spec.sources.is_empty() && !reader.lost_a_section;

@@ -32,7 +32,9 @@ impl<State: Serialize + DeserializeOwned + 'static> Process for Does<State> {
     }
 }
 
-fn processor<State: Serialize + DeserializeOwned + 'static>(body: impl Fn(&[Value], &mut Context<State>) -> Result<(), Error> + Send + Sync + 'static) -> Processor {
+fn processor<State: Serialize + DeserializeOwned + 'static>(
+    body: impl Fn(&[Value], &mut Context<State>) -> Result<(), Error> + Send + Sync + 'static,
+) -> Processor {
     let mut processes = Processes::default();
     processes.add("p", Does(Box::new(body)));
     processes.get("p").unwrap()

@@ -30,7 +30,8 @@ pub fn scenario(
             Some(Config::from_node(document, node, environment, registry, Input::Ends))
         }
         Some(node) => reader.file(node, folder).map(|path| Config::load(&path, environment, registry, Input::Ends)),
-        None => reader.lacks(root, "`pipeline`", "add `pipeline: PATH`, with a path from this file"),
+        None => Config::of_the_program(environment, registry, Input::Ends)
+            .or_else(|| reader.lacks(root, "`pipeline`", "add `pipeline: PATH`, with a path from this file")),
     };
     let mut config_error = None;
     let scenario = match (root.get("script"), root.get("refused"), config) {

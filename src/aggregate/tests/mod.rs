@@ -1,5 +1,6 @@
 mod against_naive;
 mod bags;
+mod custom;
 mod refusals;
 mod results;
 mod sketches;

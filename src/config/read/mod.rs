@@ -19,10 +19,13 @@ use super::{Environment, Fault, Settings};
 use crate::Registry;
 use crate::plan::spec::{PipelineSpec, Problem, Span, Spanned};
 use std::collections::HashSet;
+use std::path::Path;
 
 pub(super) struct Reader<'a> {
     environment: &'a Environment,
     registry: &'a Registry,
+    /// Where the file's relative paths start.
+    folder: &'a Path,
     pub problems: Vec<Problem>,
     /// Faults in `TIDEPANE_*` variables, which have no place in the file.
     pub variable_faults: Vec<Fault>,
@@ -32,10 +35,11 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(environment: &'a Environment, registry: &'a Registry) -> Reader<'a> {
+    pub fn new(environment: &'a Environment, registry: &'a Registry, folder: &'a Path) -> Reader<'a> {
         Reader {
             environment,
             registry,
+            folder,
             problems: Vec::new(),
             variable_faults: Vec::new(),
             lost_a_section: false,

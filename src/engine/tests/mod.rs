@@ -5,6 +5,7 @@ mod model;
 mod outcome;
 mod promise;
 mod stored;
+mod user_aggregates;
 
 use crate::Registry;
 use crate::config::{Config, Environment};
