@@ -162,9 +162,9 @@ impl Format {
         Format(Kind::new("json"))
     }
 
-    /// `csv`.
-    pub fn csv() -> Format {
-        Format(Kind::new("csv"))
+    /// `csv`: one row in each record, whose cells have these names.
+    pub fn csv(columns: &[&str]) -> Format {
+        Format(Kind::new("csv").with("columns", columns))
     }
 
     /// `avro`.
@@ -175,6 +175,16 @@ impl Format {
     /// `protobuf`.
     pub fn protobuf() -> Format {
         Format(Kind::new("protobuf"))
+    }
+
+    /// `json_schema`.
+    pub fn json_schema() -> Format {
+        Format(Kind::new("json_schema"))
+    }
+
+    /// `connect_json`, for a sink.
+    pub fn connect_json() -> Format {
+        Format(Kind::new("connect_json"))
     }
 
     /// `debezium`.
@@ -190,10 +200,5 @@ impl Format {
     /// Sets one of the format's options, by its name in a pipeline file.
     pub fn option(self, name: &str, value: &str) -> Format {
         Format(self.0.with(name, value))
-    }
-
-    /// Sets an option that is a list.
-    pub fn list_option(self, name: &str, values: &[&str]) -> Format {
-        Format(self.0.with(name, values))
     }
 }

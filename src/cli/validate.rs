@@ -75,7 +75,7 @@ mod tests {
             validate(&file, &registry, &mut out).map(|()| String::from_utf8(out).unwrap()).unwrap()
         };
         assert_eq!(validated(&["app", "validate"]), "(built in): the pipeline `own` is valid\n");
-        assert!(validated(&["app", "validate", "config/flights.yaml"]).contains("`flights` is valid"));
+        assert!(validated(&["app", "validate", "config/flights.yaml"]).contains("`flight-delays` is valid"));
         for arguments in [&["app", "run"][..], &["app", "explain"], &["app", "reset"], &["app", "batch", "-i", "-"]] {
             assert!(command_line(&registry).try_get_matches_from(arguments).is_ok(), "{arguments:?}");
             assert!(command_line(&Registry::new()).try_get_matches_from(arguments).is_err(), "{arguments:?}");

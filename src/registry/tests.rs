@@ -129,8 +129,8 @@ fn a_refused_row_counts_in_no_aggregate_and_no_window() {
   - expect:
       out: [{value: {n: 1, c: 80, m: 80}}, {value: {n: 3, c: 81, m: 80}}, {value: {n: 2, c: 1, m: 1}}]
       dead_letters:
-        - {reason: expression, offset: 2, value: {v: 30}, detail: '`capped` failed: it is over 100'}
-        - {reason: expression, offset: 3, value: {v: 13}, detail: unlucky}";
+        - {reason: expression, offset: 2, detail: '`capped` failed: it is over 100'}
+        - {reason: expression, offset: 3, detail: unlucky}";
     let window = "window: {sliding: {size: 2m, every: 1m}}, trigger: {watermark: {early: {count: 9}}}";
     play(&format!("s: {{from: in, {window}, {aggregate}}}"), sliding);
 
@@ -153,7 +153,7 @@ fn a_row_that_fails_by_itself_is_refused_before_the_shuffle() {
     let script = "partitions: {in: 2}
 script:
   - send: {value: {t: 10, v: 13, more: 1}, partition: 1}
-  - expect: {dead_letters: [{partition: 1, value: {v: 13, more: 1}, detail: '`capped` panicked'}]}
+  - expect: {dead_letters: [{partition: 1, value: '{\"t\":10,\"v\":13,\"more\":1}', detail: '`capped` panicked'}]}
   - end";
     play("s: {from: in, window: {session: 1m}, aggregate: {c: capped(v)}}", script);
 }
@@ -241,7 +241,7 @@ fn an_accumulators_version_is_in_the_fingerprint() {
     assert_ne!(first, second);
 }
 
-struct Emits(&'static [&'static str]);
+pub struct Emits(pub &'static [&'static str]);
 
 impl Process for Emits {
     type State = ();
