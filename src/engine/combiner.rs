@@ -11,6 +11,8 @@ use std::collections::BTreeMap;
 /// Keys so many are rarely repeated, and would only take memory.
 const MAX_GROUPS: usize = 32 << 10;
 const MAX_KEY_BYTES: usize = 2 << 20;
+/// A user's accumulator can be large from its first row.
+const MAX_HEAP_BYTES: usize = 32 << 20;
 
 #[derive(Debug, Default)]
 pub struct Combiner {
@@ -18,6 +20,8 @@ pub struct Combiner {
     slices: BTreeMap<Time, Groups>,
     groups: usize,
     key_bytes: usize,
+    /// Counted only if some aggregate is a user's.
+    heap_bytes: usize,
 }
 
 #[derive(Debug, Default)]
@@ -41,18 +45,24 @@ impl Combiner {
             accumulators.extend(windowing.aggregators.iter().map(Aggregator::start));
             (Key::new(row.key), 0)
         });
-        let accumulators = &mut accumulators[index * windowing.aggregators.len()..];
+        let width = windowing.aggregators.len();
+        let accumulators = &mut accumulators[index * width..][..width];
         if *can_refuse {
             windowing.admit(accumulators, row)?;
+            let weigh = |accumulators: &[Accumulator]| accumulators.iter().map(Accumulator::heap_bytes).sum::<usize>();
+            let before = weigh(accumulators);
+            row.add_to(windowing, accumulators);
+            self.heap_bytes += weigh(accumulators).saturating_sub(before);
+        } else {
+            row.add_to(windowing, accumulators);
         }
         *rows += 1;
-        row.add_to(windowing, accumulators);
         Ok(())
     }
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.groups >= MAX_GROUPS || self.key_bytes >= MAX_KEY_BYTES
+        self.groups >= MAX_GROUPS || self.key_bytes >= MAX_KEY_BYTES || self.heap_bytes >= MAX_HEAP_BYTES
     }
 
     pub fn drain(&mut self, windowing: &Windowing, mut send: impl FnMut(&Partial)) {
