@@ -50,6 +50,7 @@ mod state;
 mod store;
 mod trigger;
 mod watermark;
+mod web;
 mod window;
 
 pub use aggregate::Aggregate;

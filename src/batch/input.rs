@@ -2,7 +2,7 @@
 
 use super::BatchError;
 use crate::engine::{DeadLetter, Output, Part};
-use crate::file::{Found, Records};
+use crate::file::{Columns, Found, Records};
 use crate::model::{Origin, Rejection};
 use crate::plan::{SourceId, Topology};
 use std::fmt;
@@ -15,6 +15,8 @@ pub struct Input<'a> {
     /// What messages call it.
     pub name: Arc<str>,
     pub bytes: Box<dyn Read + 'a>,
+    /// The batch adds those that the source reads.
+    pub columns: Columns,
 }
 
 /// Where a record starts.
@@ -38,7 +40,7 @@ pub struct OpenInput<'a> {
 
 impl<'a> Input<'a> {
     pub(super) fn open(self) -> Result<OpenInput<'a>, BatchError> {
-        match Records::new(self.bytes) {
+        match Records::new(self.bytes, &self.name, &self.columns) {
             Ok(records) => Ok(OpenInput { name: self.name, records }),
             Err(error) => Err(BatchError::Read { file: self.name, error }),
         }
@@ -48,7 +50,11 @@ impl<'a> Input<'a> {
 impl OpenInput<'_> {
     /// Appends the next record's text to `out`.
     pub fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Found>, BatchError> {
-        self.records.next(out).map_err(|error| BatchError::Read { file: self.name.clone(), error })
+        let found = self.records.next(out).map_err(|error| BatchError::Read { file: self.name.clone(), error })?;
+        if found.is_none() {
+            self.records.remarks().iter().for_each(|remark| tracing::warn!("{}: {remark}", self.name));
+        }
+        Ok(found)
     }
 }
 

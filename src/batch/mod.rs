@@ -64,7 +64,8 @@ impl Batch {
     }
 
     /// Reads each source's inputs one after another, and then closes every window.
-    pub fn run(&self, inputs: Vec<Input>, mut outputs: Outputs) -> Result<Summary, BatchError> {
+    pub fn run(&self, mut inputs: Vec<Input>, mut outputs: Outputs) -> Result<Summary, BatchError> {
+        inputs.iter_mut().for_each(|input| self.name_columns(input));
         let mut summary = Summary::new(self.topology.clone());
         let (topology, writers) = (&self.topology, &mut outputs);
         let outcome = match &self.playback {
@@ -73,6 +74,21 @@ impl Batch {
         };
         let flushed = outputs.flush();
         outcome.and(flushed.map_err(BatchError::Io)).map(|()| summary)
+    }
+
+    fn name_columns(&self, input: &mut Input) {
+        let sources = &self.topology.plan.sources;
+        for name in sources[input.source].decoder.names() {
+            // A union reads each of its fields from all its sources, and only one need have it.
+            let is_shared = sources.iter().filter(|source| source.decoder.names().any(|it| it == name)).count() > 1;
+            if is_shared { &mut input.columns.optional } else { &mut input.columns.required }.push(name.to_owned());
+        }
+        if let Playback::Replay { arrival: Some(field) } = &self.playback {
+            let name = field.split('.').next().unwrap_or(field);
+            input.columns.optional.retain(|known| known != name);
+            input.columns.required.retain(|known| known != name);
+            input.columns.required.push(name.to_owned());
+        }
     }
 }
 

@@ -22,6 +22,7 @@ fn try_run(pipeline: &str, playback: Playback, files: &[(usize, &str)]) -> Resul
         source,
         name: format!("f{at}").into(),
         bytes: Box::new(text.as_bytes()),
+        columns: Default::default(),
     });
     let (mut sinks, mut dead_letters) = (vec![Vec::new(); config.plan.sinks.len()], Vec::new());
     let outputs = Outputs {
@@ -150,6 +151,26 @@ fn a_file_that_is_cut_short_fails_the_batch() {
         let error = try_run(COUNTS, playback, &[(0, "[{\"t\":1},")]).unwrap_err();
         assert!(error.starts_with("f0: it ends at line 1"), "{error}");
     }
+}
+
+#[test]
+fn csv_gives_what_json_gives() {
+    let file = "Export\n\nT;Note\n1;\n7;\n61;\n2;\n\n3;a;b\n200;\n3;\n;x\n";
+    for playback in [threads(2), replay(None)] {
+        let (csv, json) = (run(COUNTS, playback.clone(), file), run(COUNTS, playback, DISORDERED));
+        assert_eq!(csv.sinks, json.sinks);
+        assert_eq!(at(&csv.dead_letters[..1], &["/reason", "/line", "/value"]), json!([["malformed", 9, "3;a;b"]]));
+    }
+    let error = try_run(COUNTS, replay(Some("at")), &[(0, file)]).unwrap_err();
+    assert!(error.starts_with("f0: it has no column `at`"), "{error}");
+}
+
+#[test]
+fn a_union_may_read_a_column_that_one_file_lacks() {
+    let pipeline = "sources: {a: {SOURCE}, b: {SOURCE}}\nsinks: {out: {from: s}}
+steps: {s: {from: [a, b], window: global, aggregate: {x: sum(x), y: sum(y)}}}";
+    let ran = try_run(pipeline, threads(1), &[(0, "t,x\n1,2"), (1, "t,y\n1,3")]).unwrap();
+    assert_eq!(at(&ran.sinks[0], &["/value"]), json!([[{"x": 2, "y": 3}]]));
 }
 
 #[test]

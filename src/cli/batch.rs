@@ -8,6 +8,7 @@ mod wiring;
 use super::{Failure, PipelineFile};
 use crate::Registry;
 use crate::batch::{Batch, BatchError, Playback};
+use crate::codec::csv::DecimalMark;
 use crate::config::ConfigError;
 use crate::plan::Input;
 use clap::Args;
@@ -20,8 +21,8 @@ use wiring::Wiring;
 pub struct BatchArguments {
     #[command(flatten)]
     pipeline: PipelineFile,
-    /// A file for a source: JSON Lines or a JSON array, gzipped or not; `-` is standard input. Repeat it for more
-    /// files. With one source, PATH alone will do
+    /// A file for a source: JSON Lines, a JSON array or CSV, gzipped or not; `-` is standard input. Repeat it for
+    /// more files. With one source, PATH alone will do
     #[arg(long, short, value_name = "SOURCE=PATH", required = true)]
     input: Vec<PathBuf>,
     /// A file for a sink, or for `dead_letters`. One sink may be left to standard output
@@ -33,6 +34,9 @@ pub struct BatchArguments {
     /// The field that says when each record arrived, for the replay's clock [default: the latest event time]
     #[arg(long, value_name = "FIELD", requires = "replay")]
     arrival: Option<String>,
+    /// What stands before the fraction in CSV input [default: what each file's numbers show]
+    #[arg(long, value_name = "MARK", value_parser = ["point", "comma"])]
+    decimal_mark: Option<String>,
 }
 
 pub fn batch(arguments: &BatchArguments, registry: &Registry) -> Result<(), Failure> {
@@ -45,7 +49,10 @@ pub fn batch(arguments: &BatchArguments, registry: &Registry) -> Result<(), Fail
     let batch = Batch::new(&config.spec, registry, playback).map_err(|unfit| ConfigError(format!("error: {unfit}")))?;
 
     let progress = ProgressBar::hidden().with_finish(ProgressFinish::AndClear);
-    let (inputs, outputs) = files::open(&wiring, &arguments.pipeline.file, &progress)?;
+    let (mut inputs, outputs) = files::open(&wiring, &arguments.pipeline.file, &progress)?;
+    let mark =
+        arguments.decimal_mark.as_ref().map(|it| if it == "comma" { DecimalMark::Comma } else { DecimalMark::Point });
+    inputs.iter_mut().for_each(|input| input.columns.decimal_mark = mark);
     let outcome = batch.run(inputs, outputs);
     progress.finish_and_clear();
     let summary = match outcome {

@@ -1,5 +1,6 @@
 //! Bytes to rows, and rows to messages.
 
+pub mod csv;
 mod encode;
 mod format;
 mod json;
@@ -8,10 +9,10 @@ mod time;
 pub use encode::{Encoder, Envelope, Message, Shape, SinkRow};
 pub use format::Format;
 pub use json::{JsonDecoder, MAX_RECORD_BYTES, parse_json};
-pub use time::{TimeFormat, TimeReader};
+pub use time::{TimeFormat, TimeReader, time_patterns};
 
 /// The start of a user's text, short enough for a message.
-fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(48) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

@@ -6,6 +6,7 @@ mod read;
 mod reference;
 mod report;
 mod schema;
+mod security;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ pub mod yaml;
 
 pub use keys::{list, nearest};
 pub use schema::json_schema;
+pub use security::*;
 pub use settings::*;
 pub use values::{parse_duration, parse_timestamp};
 
@@ -55,6 +57,21 @@ impl Fault {
 
     pub fn at(self, span: &Span) -> Problem {
         Problem { span: span.clone(), within: None, message: self.message, fix: self.fix }
+    }
+}
+
+impl KafkaSettings {
+    /// For a command that has no pipeline.
+    pub fn from_environment(environment: &Environment) -> Result<KafkaSettings, ConfigError> {
+        let registry = Registry::new();
+        let mut reader = read::Reader::new(environment, &registry, Path::new(""));
+        let settings = reader.kafka_of_variables();
+        let faults = reader.variable_faults.iter().map(|fault| format!("error: {}; {}", fault.message, fault.fix));
+        if reader.variable_faults.is_empty() {
+            Ok(settings)
+        } else {
+            Err(ConfigError(faults.collect::<Vec<_>>().join("\n")))
+        }
     }
 }
 

@@ -32,7 +32,8 @@ fn section(section: &Section) -> String {
         (_, Some(_)) => "| key | variable | value | default | meaning |\n|---|---|---|---|---|\n",
     };
     for key in section.built_keys() {
-        let variable = operation.map(|name| format!("`{}`", variable_name(name, key.name)));
+        let rest = if matches!(key.form, Form::Section(_)) { "_…" } else { "" };
+        let variable = operation.map(|name| format!("`{}{rest}`", variable_name(name, key.name)));
         let default = (!section.choice).then(|| default(key));
         let cells =
             [Some(format!("`{}`", key.name)), variable, Some(form(&key.form)), default, Some(key.meaning.into())];

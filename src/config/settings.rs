@@ -1,5 +1,6 @@
 //! How a pipeline runs. None of this changes a result.
 
+use super::{Endpoint, Sasl, Tls};
 use crate::model::Millis;
 use crate::runtime::Address;
 use std::path::PathBuf;
@@ -12,10 +13,13 @@ pub struct Settings {
     pub runtime: RuntimeSettings,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct KafkaSettings {
     /// Separated by commas.
     pub brokers: String,
+    pub tls: Option<Tls>,
+    pub sasl: Option<Sasl>,
+    pub schema_registry: Option<Endpoint>,
     /// None leaves it to the broker.
     pub replication_factor: Option<i32>,
     /// For librdkafka.

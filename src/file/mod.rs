@@ -1,13 +1,98 @@
-//! Files of JSON records, read as a stream.
+//! Files of records, read as a stream. Whatever the file holds, a record comes out as JSON text.
 
+mod csv;
+mod found;
+#[cfg(test)]
+mod mutation;
 mod records;
+mod spelling;
+mod table;
 #[cfg(test)]
 mod tests;
 
-pub use records::{Found, Records};
+pub use found::Found;
+pub use table::read_table;
 
+use self::csv::{CsvError, CsvRecords};
+use crate::codec::csv::DecimalMark;
 use flate2::read::MultiGzDecoder;
+use records::JsonRecords;
+use spelling::Spelling;
 use std::io::{self, Cursor, ErrorKind, Read};
+
+const BUFFER_BYTES: usize = 128 << 10;
+/// How much of a file is looked at to tell its format, and a CSV file's separator, header and decimal mark.
+const SAMPLE_BYTES: usize = 1 << 20;
+
+/// The top-level names that a pipeline reads from a file.
+#[derive(Clone, Debug, Default)]
+pub struct Columns {
+    /// A CSV file must have these.
+    pub required: Vec<String>,
+    pub optional: Vec<String>,
+    /// None leaves it to what a CSV file's numbers show.
+    pub decimal_mark: Option<DecimalMark>,
+}
+
+impl Columns {
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.required.iter().chain(&self.optional).map(String::as_str)
+    }
+}
+
+/// The records of a file of JSON or CSV, gzipped or not.
+pub struct Records<'a>(Format<'a>);
+
+enum Format<'a> {
+    Json(JsonRecords<'a>, Spelling),
+    Csv(Box<CsvRecords<'a>>),
+}
+
+impl<'a> Records<'a> {
+    /// The ending of `name` says which format it is. Without a known one, its first lines do.
+    pub fn new(file: Bytes<'a>, name: &str, columns: &Columns) -> Result<Records<'a>, FileError> {
+        let (mut text, gzipped) = text_of(file)?;
+        let json = |text| Records(Format::Json(JsonRecords::new(text, gzipped), Spelling::new(columns)));
+        let name = name.to_lowercase();
+        let ending = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, ending)| ending);
+        if ["json", "jsonl", "ndjson"].contains(&ending) {
+            return Ok(json(text));
+        }
+        let (mut sample, is_named_csv) = (Vec::new(), ["csv", "tsv"].contains(&ending));
+        for length in [1, SAMPLE_BYTES - 1] {
+            if let Err(error) = text.by_ref().take(length as u64).read_to_end(&mut sample) {
+                return Err(FileError::of(error, 1 + memchr::memchr_iter(b'\n', &sample).count() as u64, gzipped));
+            }
+            if !is_named_csv && (opens_json(&sample) || length > 1 && !self::csv::is_likely(&sample)) {
+                return Ok(json(Box::new(Cursor::new(sample).chain(text))));
+            }
+        }
+        Ok(Records(Format::Csv(Box::new(CsvRecords::new(sample, text, gzipped, columns)?))))
+    }
+
+    /// Appends the next record's text to `out`.
+    pub fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Found>, FileError> {
+        match &mut self.0 {
+            Format::Csv(rows) => rows.next(out),
+            Format::Json(records, spelling) => {
+                let start = out.len();
+                Ok(records.next(out)?.inspect(|_| spelling.look_at(&out[start..])))
+            }
+        }
+    }
+
+    /// What has been read that may not be as it was meant.
+    pub fn remarks(&self) -> Vec<String> {
+        match &self.0 {
+            Format::Csv(rows) => rows.remarks(),
+            Format::Json(_, spelling) => spelling.remarks(),
+        }
+    }
+}
+
+fn opens_json(text: &[u8]) -> bool {
+    matches!(text.trim_ascii_start(), [b'{' | b'[', ..])
+}
 
 /// Why the rest of a file cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -16,7 +101,7 @@ pub enum FileError {
     Io { line: u64, error: io::Error },
     #[error("its gzip stream is cut short or damaged at line {line} ({error}). Copy or compress the file again")]
     Gzip { line: u64, error: io::Error },
-    #[error("it is not UTF-8 text, gzipped or plain. Save it as UTF-8, or unpack it first")]
+    #[error("it is not UTF-8 text, gzipped or plain. Save it as UTF-8, or unpack it first; save a workbook as CSV")]
     NotText,
     #[error("it ends at line {line}, before the `]` of its JSON array. The file is cut short")]
     OpenArray { line: u64 },
@@ -25,6 +110,8 @@ pub enum FileError {
          The file is cut short, or that record lacks a closing quote or bracket"
     )]
     OpenRecord { line: u64, column: u64 },
+    #[error(transparent)]
+    Csv(#[from] CsvError),
 }
 
 type Bytes<'a> = Box<dyn Read + 'a>;

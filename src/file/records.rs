@@ -1,16 +1,12 @@
-//! Finds where each record starts and ends. Whether it is valid JSON is the decoder's business.
+//! Finds where each JSON record starts and ends. Whether it is valid is the decoder's business.
 
-use super::{BYTE_ORDER_MARK, Bytes, FileError, text_of};
+use super::found::{EXCERPT_BYTES, Fault};
+use super::{BUFFER_BYTES, BYTE_ORDER_MARK, Bytes, FileError, Found};
 use crate::codec::MAX_RECORD_BYTES;
-use crate::model::{Reason, Rejection};
 use std::io::{BufRead, BufReader};
 
-/// How much is kept of a record that is too large.
-pub(super) const EXCERPT_BYTES: usize = 1024;
-const BUFFER_BYTES: usize = 128 << 10;
-
 /// The records of JSON Lines, of a JSON array, or of pretty-printed objects one after another.
-pub struct Records<'a> {
+pub struct JsonRecords<'a> {
     text: BufReader<Bytes<'a>>,
     gzipped: bool,
     layout: Layout,
@@ -25,29 +21,6 @@ enum Layout {
     Undecided,
     Array,
     Lines,
-}
-
-/// A record whose text has been appended.
-#[derive(Clone, Copy, Debug)]
-pub struct Found {
-    /// The line on which it starts.
-    pub line: u64,
-    length: usize,
-}
-
-impl Found {
-    /// Set for a record so large that only its start was appended.
-    #[inline]
-    pub fn rejection(&self) -> Option<Rejection> {
-        (self.length > MAX_RECORD_BYTES).then(|| {
-            let (length, limit) = (self.length, MAX_RECORD_BYTES >> 20);
-            let detail = format!(
-                "the record has {length} bytes, over the limit of {limit} MiB; split it. \
-                 Only its first {EXCERPT_BYTES} bytes are kept here"
-            );
-            Rejection::new(Reason::TooLarge, detail)
-        })
-    }
 }
 
 /// A record being appended to a buffer.
@@ -74,11 +47,10 @@ impl Collector<'_> {
     }
 }
 
-impl<'a> Records<'a> {
-    pub fn new(file: Bytes<'a>) -> Result<Records<'a>, FileError> {
-        let (text, gzipped) = text_of(file)?;
+impl<'a> JsonRecords<'a> {
+    pub fn new(text: Bytes<'a>, gzipped: bool) -> JsonRecords<'a> {
         let text = BufReader::with_capacity(BUFFER_BYTES, text);
-        Ok(Records { text, gzipped, layout: Layout::Undecided, line: 1, column: 1 })
+        JsonRecords { text, gzipped, layout: Layout::Undecided, line: 1, column: 1 }
     }
 
     /// Appends the next record's text to `out`.
@@ -124,7 +96,7 @@ impl<'a> Records<'a> {
             }
             let length = record.length;
             out.truncate(start + out[start..].trim_ascii_end().len());
-            return Ok(Some(Found { line, length }));
+            return Ok(Some(Found { line, fault: (length > MAX_RECORD_BYTES).then_some(Fault::TooLarge(length)) }));
         }
     }
 

@@ -1,4 +1,4 @@
-use super::records::EXCERPT_BYTES;
+use super::found::EXCERPT_BYTES;
 use super::*;
 use crate::codec::MAX_RECORD_BYTES;
 use crate::model::Reason;
@@ -6,7 +6,7 @@ use flate2::{Compression, write::GzEncoder};
 use std::io::Write;
 
 /// Gives one byte at a time, so that every boundary falls between two reads.
-struct Trickle<'a>(&'a [u8]);
+pub(super) struct Trickle<'a>(pub &'a [u8]);
 
 impl Read for Trickle<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -15,7 +15,7 @@ impl Read for Trickle<'_> {
 }
 
 fn read_from(bytes: Bytes) -> Result<Vec<(u64, String)>, String> {
-    let mut records = Records::new(bytes).map_err(|error| error.to_string())?;
+    let mut records = Records::new(bytes, "f.json", &Columns::default()).map_err(|error| error.to_string())?;
     let (mut all, mut text) = (Vec::new(), Vec::new());
     while let Some(found) = records.next(&mut text).map_err(|error| error.to_string())? {
         all.push((found.line, String::from_utf8(std::mem::take(&mut text)).unwrap()));
@@ -33,7 +33,7 @@ fn texts(bytes: impl AsRef<[u8]>) -> Vec<String> {
     read(bytes).unwrap().into_iter().map(|(_, text)| text).collect()
 }
 
-fn gzip(text: &str) -> Vec<u8> {
+pub(super) fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
@@ -110,10 +110,21 @@ fn utf_16_is_named_as_the_cause() {
 }
 
 #[test]
+fn a_field_in_another_letter_case_is_remarked_on() {
+    let columns = Columns { required: vec!["amount".into(), "shop".into(), "rare".into()], ..Columns::default() };
+    let file = r#"[{"Amount":1,"Shop":"a"}, {"shop":"b"}]"#;
+    let mut records = Records::new(Box::new(file.as_bytes()), "f", &columns).unwrap();
+    while records.next(&mut Vec::new()).unwrap().is_some() {}
+    let remarks = records.remarks();
+    assert!(remarks.len() == 1 && remarks[0].contains("`Amount`, and not the `amount`"), "{remarks:?}");
+}
+
+#[test]
 fn a_record_over_the_limit_is_passed_over_and_not_held() {
     for (before, after) in [("\"", "\"\n{}"), ("[\"", "\",{}]")] {
         let filler = io::repeat(b'x').take(MAX_RECORD_BYTES as u64 * 5 / 2);
-        let mut records = Records::new(Box::new(before.as_bytes().chain(filler).chain(after.as_bytes()))).unwrap();
+        let bytes = Box::new(before.as_bytes().chain(filler).chain(after.as_bytes()));
+        let mut records = Records::new(bytes, "f", &Columns::default()).unwrap();
         let mut text = Vec::new();
         let rejection = records.next(&mut text).unwrap().unwrap().rejection().unwrap();
         assert_eq!(rejection.reason, Reason::TooLarge);

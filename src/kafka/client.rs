@@ -1,18 +1,24 @@
 //! What all of a pipeline's clients share: their settings, and the words for their errors.
 
-use super::native::waiting_events;
-use crate::config::KafkaSettings;
+use super::native::{set_token, waiting_events};
+use super::security;
+use super::tokens::Tokens;
+use crate::config::{KafkaSettings, Sasl};
 use crate::runtime::{LogError, LogResult, Partition};
 use parking_lot::Mutex;
+use rdkafka::client::Client;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// How long one request may take.
 pub const PATIENCE: Duration = Duration::from_secs(5);
+
+const BARRED_FROM_GROUP: &str = "Group authorization failed";
 
 pub type Properties<'a> = &'a [(&'a str, &'a str)];
 
@@ -41,16 +47,56 @@ pub struct Clients(Arc<Inner>);
 struct Inner {
     settings: KafkaSettings,
     group: String,
+    tokens: Option<Arc<Tokens>>,
     last_complaint: Mutex<Option<(Instant, String)>>,
+    /// The last complaint that was about a certificate or a login, in our words.
+    last_refusal: Mutex<Option<(Instant, String)>>,
+    has_connected: AtomicBool,
 }
 
 impl Clients {
-    pub fn new(settings: &KafkaSettings, group: &str) -> Clients {
-        Clients(Arc::new(Inner {
+    pub fn new(settings: &KafkaSettings, group: &str) -> LogResult<Clients> {
+        if security::sends_a_secret_in_the_clear(settings) {
+            tracing::warn!("`kafka.sasl` sends its secret unencrypted. Set `kafka.tls`, if the brokers offer it");
+        }
+        let tokens = match &settings.sasl {
+            Some(Sasl::Bearer { tokens, .. }) => Some(Tokens::start(tokens)?),
+            _ => None,
+        };
+        Ok(Clients(Arc::new(Inner {
             settings: settings.clone(),
             group: group.to_owned(),
+            tokens,
             last_complaint: Mutex::new(None),
-        }))
+            last_refusal: Mutex::new(None),
+            has_connected: AtomicBool::new(false),
+        })))
+    }
+
+    /// Keeps a client supplied with tokens for as long as it lives. Under OAUTHBEARER none connects without this.
+    pub fn supply<T: Send + Sync + 'static, C: ClientContext + 'static>(
+        &self,
+        owner: T,
+        client: fn(&T) -> &Client<C>,
+    ) -> Arc<T> {
+        let owner = Arc::new(owner);
+        if let (Some(tokens), Some(Sasl::Bearer { extensions, .. })) = (&self.0.tokens, &self.0.settings.sasl) {
+            let (weak, extensions) = (Arc::downgrade(&owner), extensions.clone());
+            tokens.add(Box::new(move |token| {
+                if let Some((token, owner)) = token.and_then(|token| Some((token, weak.upgrade()?)))
+                    && let Err(error) = set_token(client(&owner), token.value.reveal(), token.expiry, &extensions)
+                {
+                    tracing::debug!("a client does not take its token: {error}");
+                }
+                weak.strong_count() > 0
+            }));
+        }
+        owner
+    }
+
+    /// From now on a refused login is waited out, since a broker that is starting may not know its users yet.
+    pub fn note_an_answer(&self) {
+        self.0.has_connected.store(true, Ordering::Relaxed);
     }
 
     pub fn group(&self) -> &str {
@@ -70,6 +116,7 @@ impl Clients {
     ) -> LogResult<T> {
         let mut config = ClientConfig::new();
         let own = self.0.settings.properties.iter().map(|(name, value)| (name.as_str(), value.reveal()));
+        let own = own.chain(security::properties(&self.0.settings));
         for (name, value) in DEFAULTS.iter().chain(defaults).copied().chain(own).chain(fixed.iter().copied()) {
             config.set(name, value);
         }
@@ -112,9 +159,13 @@ impl Clients {
     }
 
     pub fn explain_code(&self, doing: &str, code: Code, cause: &str) -> LogError {
-        let complaint = self.0.last_complaint.lock().clone().filter(|(when, _)| when.elapsed() < 12 * PATIENCE);
+        let complaint = recent(&self.0.last_complaint);
         // librdkafka forgets a topic's partitions when it loses its last broker.
         let code = if code == Code::UnknownPartition && complaint.is_some() { Code::AllBrokersDown } else { code };
+        // It goes on looking for a coordinator that it may not know, until the call times out.
+        let is_barred =
+            doing.contains("the group") && complaint.as_ref().is_some_and(|it| it.contains(BARRED_FROM_GROUP));
+        let (code, cause) = if is_barred { (Code::GroupAuthorizationFailed, BARRED_FROM_GROUP) } else { (code, cause) };
         let fix = match code {
             Code::TopicAuthorizationFailed
             | Code::GroupAuthorizationFailed
@@ -137,18 +188,42 @@ impl Clients {
             | Code::DestroyBroker
             | Code::Resolve
             | Code::OperationTimedOut
-            | Code::TimedOutQueue => {
-                return LogError::Unavailable(format!(
-                    "cannot {doing} at {}: {}. Check that the brokers run, and that `kafka.brokers` \
-                     (TIDEPANE_KAFKA_BROKERS) and their advertised addresses can be reached from here",
-                    self.0.settings.brokers,
-                    complaint.map_or(cause.to_owned(), |(_, complaint)| complaint)
-                ));
-            }
+            | Code::Authentication
+            | Code::SSL
+            | Code::TimedOutQueue => return self.unreachable(doing, complaint.as_deref().unwrap_or(cause)),
             _ => return LogError::Unavailable(format!("cannot {doing}: {cause}")),
         };
         LogError::Refused(format!("cannot {doing}: {cause}. {fix}"))
     }
+
+    /// A wrong password or certificate comes back from every call as a timeout.
+    fn unreachable(&self, doing: &str, cause: &str) -> LogError {
+        let Inner { settings, tokens, .. } = &*self.0;
+        let failure = |why: &str| format!("cannot {doing} at {}: {why}", settings.brokers);
+        if let Some(lack) = tokens.as_ref().and_then(|tokens| tokens.lack()) {
+            return LogError::Unavailable(failure(&lack));
+        }
+        match recent(&self.0.last_refusal) {
+            Some(refusal) if self.0.has_connected.load(Ordering::Relaxed) => LogError::Unavailable(failure(&refusal)),
+            Some(refusal) => LogError::Refused(failure(&refusal)),
+            None => LogError::Unavailable(failure(&format!(
+                "{cause}. Check that the brokers run, and that `kafka.brokers` (TIDEPANE_KAFKA_BROKERS) and their \
+                 advertised addresses can be reached from here{}",
+                security::hint(settings, cause)
+            ))),
+        }
+    }
+
+    fn hear(&self, complaint: &str) {
+        *self.0.last_complaint.lock() = Some((Instant::now(), complaint.to_owned()));
+        if let Some(refusal) = security::refusal(&self.0.settings, complaint) {
+            *self.0.last_refusal.lock() = Some((Instant::now(), refusal));
+        }
+    }
+}
+
+fn recent(last: &Mutex<Option<(Instant, String)>>) -> Option<String> {
+    last.lock().clone().filter(|(when, _)| when.elapsed() < 12 * PATIENCE).map(|(_, text)| text)
 }
 
 /// librdkafka retries by itself, and says much meanwhile. What matters comes back from a call, with the last complaint.
@@ -158,14 +233,14 @@ impl ClientContext for Clients {
         // Why a connection failed is only logged, after the name of the thread that saw it.
         if facility == "FAIL" {
             let reason = message.split_once("]: ").map_or(message, |(_, reason)| reason);
-            *self.0.last_complaint.lock() = Some((Instant::now(), reason.to_owned()));
+            self.hear(reason);
         }
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
         tracing::debug!(target: "librdkafka", "{error}: {reason}");
         if error.rdkafka_error_code() != Some(Code::AllBrokersDown) {
-            *self.0.last_complaint.lock() = Some((Instant::now(), reason.to_owned()));
+            self.hear(reason);
         }
     }
 }

@@ -31,13 +31,13 @@ const BROKER_LAG: Duration = Duration::from_secs(1);
 pub struct Kafka {
     clients: Clients,
     /// Sees past open transactions, and never waits for them.
-    probe: BaseConsumer<Clients>,
-    patient: BaseConsumer<Clients>,
+    probe: Arc<BaseConsumer<Clients>>,
+    patient: Arc<BaseConsumer<Clients>>,
     admin: Admin,
 }
 
 pub(super) enum Admin {
-    Real(AdminClient<Clients>),
+    Real(Arc<AdminClient<Clients>>),
     /// The embedded broker has no admin API, and creates topics when it is asked through this.
     Embedded(Box<dyn Fn(&TopicSpec) + Send + Sync>),
 }
@@ -45,21 +45,22 @@ pub(super) enum Admin {
 impl Kafka {
     /// Nothing is asked of the brokers yet. `group` is the pipeline's name.
     pub fn new(settings: &KafkaSettings, group: &str) -> LogResult<Kafka> {
-        let clients = Clients::new(settings, group);
-        let admin = Admin::Real(clients.create(clients.clone(), &[], &[])?);
+        let clients = Clients::new(settings, group)?;
+        let admin = Admin::Real(clients.supply(clients.create(clients.clone(), &[], &[])?, AdminClient::inner));
         Kafka::with_admin(clients, admin)
     }
 
     pub(super) fn with_admin(clients: Clients, admin: Admin) -> LogResult<Kafka> {
         let probe = clients.consumer(clients.clone(), &[], &[("isolation.level", "read_uncommitted")])?;
         let patient = clients.consumer(clients.clone(), &[], &[])?;
+        let [probe, patient] = [probe, patient].map(|consumer| clients.supply(consumer, BaseConsumer::client));
         Ok(Kafka { clients, probe, patient, admin })
     }
 
     fn checked<T>(&self, doing: &str, result: KafkaResult<T>) -> LogResult<T> {
         attend(&self.probe);
         attend(&self.patient);
-        result.map_err(|error| self.clients.explain(doing, &error))
+        result.inspect(|_| self.clients.note_an_answer()).map_err(|error| self.clients.explain(doing, &error))
     }
 
     /// `harmless` says that someone else has already done it.

@@ -37,19 +37,17 @@ impl EmbeddedBroker {
 
     pub fn connect(&self, group: &str) -> LogResult<Kafka> {
         let topics = self.topics.clone();
-        Kafka::with_admin(self.clients(group), Admin::Embedded(Box::new(move |topic| _ = topics.send(topic.clone()))))
+        Kafka::with_admin(self.clients(group)?, Admin::Embedded(Box::new(move |topic| _ = topics.send(topic.clone()))))
     }
 
     pub fn feeder(&self, topic: &str) -> LogResult<Feeder> {
-        let clients = self.clients("");
+        let clients = self.clients("")?;
         let producer = clients.create(clients.clone(), &[], &[("enable.idempotence", "true")])?;
         Ok(Feeder { producer, topic: topic.to_owned() })
     }
 
-    fn clients(&self, group: &str) -> Clients {
-        let settings =
-            KafkaSettings { brokers: self.address.clone(), replication_factor: None, properties: Vec::new() };
-        Clients::new(&settings, group)
+    fn clients(&self, group: &str) -> LogResult<Clients> {
+        Clients::new(&KafkaSettings { brokers: self.address.clone(), ..KafkaSettings::default() }, group)
     }
 }
 

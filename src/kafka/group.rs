@@ -55,7 +55,7 @@ impl KafkaGroup {
         let consumer =
             clients.consumer(Membership { clients: clients.clone(), state: Mutex::default() }, DEFAULTS, &fixed)?;
         consumer.subscribe(topics).map_err(|error| clients.explain("join the group", &error))?;
-        Ok(KafkaGroup(Arc::new(Member(Some(consumer)))))
+        Ok(KafkaGroup(clients.supply(Member(Some(consumer)), |member| member.client())))
     }
 
     /// What a transaction shows the broker to prove that this member is in the group.

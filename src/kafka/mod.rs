@@ -8,6 +8,8 @@ mod group;
 mod journal;
 mod native;
 mod reader;
+mod security;
+mod tokens;
 mod writer;
 
 pub use client::check_property;

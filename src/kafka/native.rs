@@ -4,14 +4,16 @@
 //! batches. It also hides the offset at which a partition ends, and panics on a header whose name is not UTF-8.
 
 use crate::model::{Headers, Record, Time};
+use rdkafka::ClientContext;
 use rdkafka::bindings as sys;
+use rdkafka::client::Client;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 use std::collections::VecDeque;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{self, NonNull};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::thread::Thread;
 use std::time::Duration;
 
@@ -33,6 +35,31 @@ pub fn member_id<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> Vec<u8> {
 pub fn waiting_events<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> usize {
     // SAFETY: the client is alive.
     unsafe { sys::rd_kafka_outq_len(consumer.client().native_ptr()) as usize }
+}
+
+/// Gives a client the token for its next logins. `expiry` is in milliseconds since 1970.
+pub fn set_token<C: ClientContext>(
+    client: &Client<C>,
+    token: &str,
+    expiry: i64,
+    extensions: &[(String, String)],
+) -> KafkaResult<()> {
+    let texts = extensions.iter().flat_map(|(name, value)| [name, value]).map(|text| CString::new(&**text));
+    let (token, texts) = (CString::new(token)?, texts.collect::<Result<Vec<_>, _>>()?);
+    let (mut pointers, mut cause) = (Vec::from_iter(texts.iter().map(|text| text.as_ptr())), [0; 128]);
+    // SAFETY: the client and every text are alive, and the call copies what it keeps.
+    check(unsafe {
+        sys::rd_kafka_oauthbearer_set_token(
+            client.native_ptr(),
+            token.as_ptr(),
+            expiry,
+            c"tidepane".as_ptr(),
+            pointers.as_mut_ptr(),
+            pointers.len(),
+            cause.as_mut_ptr(),
+            cause.len(),
+        )
+    })
 }
 
 /// Each topic's id, in no particular order. A cluster that has none gives zeros.
@@ -113,12 +140,12 @@ pub struct PartitionQueue<C: ConsumerContext> {
     taken: VecDeque<Fetched>,
     /// The queue's callback points here.
     reader: Box<Thread>,
-    pub consumer: Rc<BaseConsumer<C>>,
+    pub consumer: Arc<BaseConsumer<C>>,
 }
 
 impl<C: ConsumerContext> PartitionQueue<C> {
     /// Splits the partition's messages from the consumer's, and has the calling thread unparked when some come.
-    pub fn split(consumer: Rc<BaseConsumer<C>>, topic: &str, partition: i32) -> Option<PartitionQueue<C>> {
+    pub fn split(consumer: Arc<BaseConsumer<C>>, topic: &str, partition: i32) -> Option<PartitionQueue<C>> {
         unsafe extern "C" fn wake(_: *mut sys::rd_kafka_t, reader: *mut c_void) {
             // SAFETY: the callback is removed, under the lock that it runs under, before the thread's box is freed.
             unsafe { (*reader.cast::<Thread>()).unpark() }

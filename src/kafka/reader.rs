@@ -8,7 +8,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 use std::ops::ControlFlow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// The queue's limits hold for each partition.
 const DEFAULTS: Properties = &[
@@ -22,14 +22,13 @@ const DEFAULTS: Properties = &[
 ];
 
 pub struct KafkaReader {
-    consumer: Rc<BaseConsumer<Clients>>,
+    consumer: Arc<BaseConsumer<Clients>>,
 }
 
 impl KafkaReader {
     pub fn new(clients: &Clients) -> LogResult<KafkaReader> {
-        Ok(KafkaReader {
-            consumer: Rc::new(clients.consumer(clients.clone(), DEFAULTS, &[("enable.partition.eof", "true")])?),
-        })
+        let consumer = clients.consumer(clients.clone(), DEFAULTS, &[("enable.partition.eof", "true")])?;
+        Ok(KafkaReader { consumer: clients.supply(consumer, BaseConsumer::client) })
     }
 }
 

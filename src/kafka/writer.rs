@@ -62,8 +62,8 @@ impl KafkaWriter {
     ) -> LogResult<KafkaWriter> {
         let batch_bytes = BATCH_BYTES.min(smallest_message_limit).max(1).to_string();
         let defaults = [DEFAULTS, &[("batch.size", &batch_bytes), ("transaction.timeout.ms", "10000")]].concat();
-        let producer: BaseProducer<_> =
-            clients.create(Deliveries::new(clients), &defaults, &[("transactional.id", id)])?;
+        let producer = clients.create(Deliveries::new(clients), &defaults, &[("transactional.id", id)])?;
+        let producer = clients.supply(producer, BaseProducer::client);
         let started = producer.init_transactions(PATIENCE);
         producer.poll(Duration::ZERO);
         started.map_err(|error| match clients.explain(&format!("start transactions as `{id}`"), &error) {
@@ -74,7 +74,7 @@ impl KafkaWriter {
             refused => refused,
         })?;
         Ok(KafkaWriter {
-            producer: Arc::new(producer),
+            producer,
             group,
             is_open: false,
             sent: 0,
@@ -194,7 +194,7 @@ impl Writer for KafkaWriter {
 /// Writes one record outside any transaction, and waits for the brokers to have it.
 pub fn append(clients: &Clients, partition: Partition, value: &[u8]) -> LogResult<()> {
     let fixed = [("linger.ms", "0"), ("message.timeout.ms", "10000")];
-    let producer = clients.create(Deliveries::new(clients), &[], &fixed)?;
+    let producer = clients.supply(clients.create(Deliveries::new(clients), &[], &fixed)?, BaseProducer::client);
     let write = Write { partition, key: None, value: Some(value), headers: &[], tracked: false };
     enqueue(&producer, &write, 0)
         .map_err(|error| clients.explain(&format!("write to `{}`", partition.topic), &error))?;

@@ -130,7 +130,12 @@ fn batch(broker: &Broker, workload: &Workload) -> Vec<Results> {
     let input = |(source, name): (usize, &String)| {
         let counted = broker.committed(name).map(text).filter(|text| reason_against(text).is_none());
         let lines = Vec::from_iter(counted).join("\n");
-        Input { source, name: name.as_str().into(), bytes: Box::new(std::io::Cursor::new(lines)) }
+        Input {
+            source,
+            name: name.as_str().into(),
+            bytes: Box::new(std::io::Cursor::new(lines)),
+            columns: Default::default(),
+        }
     };
     let inputs = workload.plan.sources.iter().map(|source| &source.name).enumerate().map(input).collect();
     let mut sinks = vec![Vec::new(); workload.plan.sinks.len()];

@@ -19,6 +19,7 @@ mod instances;
 mod measure;
 mod outage;
 mod refusals;
+mod security;
 mod state_directory;
 mod windows;
 
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
     // The slowest come first.
     let trials = [
         outage::trials(),
+        security::trials(),
         instances::trials(),
         backfill::trials(),
         forwarding::trials(),

@@ -3,6 +3,7 @@
 use super::wiring::{Wiring, is_standard};
 use crate::batch::{Input, Outputs};
 use crate::cli::Failure;
+use crate::file::Columns;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, IsTerminal, Write};
@@ -24,7 +25,12 @@ pub fn open(
             open_input(path).map_err(|error| Failure::Failed(format!("cannot read {name}: {error}")))?;
         length = length.filter(|_| metadata.is_file()).map(|length| length + metadata.len());
         taken.push((metadata, "an input"));
-        inputs.push(Input { source, name: name.into(), bytes: Box::new(progress.wrap_read(file)) });
+        inputs.push(Input {
+            source,
+            name: name.into(),
+            bytes: Box::new(progress.wrap_read(file)),
+            columns: Columns::default(),
+        });
     }
 
     let (mut writers, mut to_empty) = (Vec::new(), Vec::new());

@@ -28,7 +28,6 @@ fn a_slip_in_the_arguments_is_named() {
         (TWO, "a=f b=g", "", "only one of `x`, `y`"),
         (ONE, "c=f", "", "no source `c`"),
         (ONE, "a=", "", "lacks a path"),
-        (ONE, "f.CSV.gz", "", "CSV is not built yet"),
         (ONE, "f", "z=o", "no sink `z`"),
         (ONE, "f", "x=o x=p", "`x` has two outputs"),
         (ONE, "f", "dead_letters=-", "only one of `x`, `dead_letters`"),

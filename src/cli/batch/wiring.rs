@@ -61,9 +61,6 @@ fn wire_inputs<'a>(plan: &Plan, arguments: &'a [PathBuf]) -> Result<Vec<(SourceI
     if inputs.iter().filter(|(_, path)| is_standard(path)).count() > 1 {
         return Err("`-` is given twice, and standard input can be read only once. Give a path for one".into());
     }
-    if let Some((_, path)) = inputs.iter().find(|(_, path)| is_csv(path)) {
-        return Err(format!("{}: reading CSV is not built yet. Convert it to JSON Lines", path.display()));
-    }
     Ok(inputs)
 }
 
@@ -91,11 +88,6 @@ fn resolve<'a>(
         return Err(format!("`{given}` names no {kind}. Write `{option} NAME=PATH`, with one of {}", listed(names)));
     }
     Ok((0, argument))
-}
-
-fn is_csv(path: &Path) -> bool {
-    let name = path.to_string_lossy().to_lowercase();
-    [".csv", ".tsv"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending))
 }
 
 fn listed(names: &[&str]) -> String {

@@ -33,6 +33,11 @@ impl JsonDecoder {
         JsonDecoder { scanner: Scanner::new(&fields), fields }
     }
 
+    /// The top-level names that it reads.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.fields.branches[Fields::ROOT].names.iter().map(|(name, _)| name.as_str())
+    }
+
     /// Sets every one of its slots, to null if the field is missing. After an error they hold nothing of use.
     pub fn decode(&mut self, json: &[u8], row: &mut [Value]) -> Result<(), Rejection> {
         let text = text_of(json)?;

@@ -1,8 +1,11 @@
 //! Reads event times.
 
+mod spellings;
 #[cfg(test)]
 mod tests;
 mod written;
+
+pub use spellings::time_patterns;
 
 use super::excerpt;
 use crate::model::{Reason, Rejection, Time, Value};
@@ -12,6 +15,9 @@ use written::Written;
 
 /// From 1980 to 2200. The span is under a factor of 1000, so no number lies in it in two units.
 const PLAUSIBLE_MILLIS: Range<i64> = 315_532_800_000..7_258_118_400_000;
+
+/// From 1980 to 2100.
+const SPREADSHEET_DAYS: Range<f64> = 29_221.0..73_051.0;
 
 const NAMED_FORMATS: [(&str, TimeFormat); 6] = [
     ("auto", TimeFormat::Auto),
@@ -104,9 +110,16 @@ impl TimeReader {
             TimeFormat::Auto => {
                 let mut readings = [1, 1_000, 1_000_000, 1_000_000_000].into_iter().map(in_units);
                 readings.find(|time| PLAUSIBLE_MILLIS.contains(&time.0)).ok_or_else(|| {
-                    "is not between 1980 and 2200 in any unit; \
-                     set `time_format` to unix_s, unix_ms, unix_us, unix_ns or a strftime pattern"
-                        .to_owned()
+                    let is_serial = number.as_float().is_some_and(|days| SPREADSHEET_DAYS.contains(&days));
+                    format!(
+                        "is not between 1980 and 2200 in any unit; {}set `time_format` to unix_s, unix_ms, unix_us, \
+                         unix_ns or a strftime pattern",
+                        if is_serial {
+                            "if it is a spreadsheet's count of days, save it as a date, or else "
+                        } else {
+                            ""
+                        }
+                    )
                 })
             }
             TimeFormat::Rfc3339 => Err("is a number, not RFC 3339 text; set `time_format` to auto or its unit".into()),
@@ -116,8 +129,10 @@ impl TimeReader {
 
     fn read_text(&self, text: &str) -> Result<Time, String> {
         let written = match &self.format {
-            TimeFormat::Pattern(pattern) => Written::by_pattern(pattern, text)
-                .map_err(|cause| format!("does not fit the `time_format` `{pattern}`: {}", brief(&cause))),
+            TimeFormat::Pattern(pattern) => match Written::by_pattern(pattern, text) {
+                Ok(written) if written.has_short_year(text) => Err("has a short year; read it with `%y`".into()),
+                read => read.map_err(|cause| format!("does not fit the `time_format` `{pattern}`: {}", brief(&cause))),
+            },
             TimeFormat::Rfc3339 => Written::iso_8601(text).ok_or_else(|| {
                 "is not RFC 3339, such as 2026-01-31T12:00:00Z; set `time_format` to auto or a strftime pattern".into()
             }),
@@ -127,7 +142,8 @@ impl TimeReader {
                 if !starts_with_year && let Some(number) = Value::parse_number(text) {
                     return self.read_number(&number);
                 }
-                Written::iso_8601(text).map_or_else(|| Written::rfc_2822(text), Ok)
+                let standard = Written::iso_8601(text).map(Ok).or_else(|| Written::rfc_2822(text));
+                standard.unwrap_or_else(|| spellings::read_clear(text).ok_or_else(|| unread(text)))
             }
             _ => {
                 let number = Value::parse_number(text).ok_or("is not the number that `time_format` asks for")?;
@@ -136,6 +152,17 @@ impl TimeReader {
         };
         written?.resolve(self.zone.as_ref())
     }
+}
+
+/// Why `auto` does not read a text.
+fn unread(text: &str) -> String {
+    let patterns = time_patterns(text);
+    if patterns.is_empty() {
+        return "is not a valid RFC 3339, ISO 8601, RFC 2822 or Unix time; \
+                set `time_format` to its strftime pattern, such as `%d/%m/%Y %H:%M`"
+            .into();
+    }
+    format!("is in a local spelling, which is not guessed; set `time_format` to `{}`", patterns.join("` or `"))
 }
 
 /// jiff's errors may quote any length of the input.

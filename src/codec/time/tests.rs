@@ -33,6 +33,11 @@ fn auto_reads_every_unit_and_written_form() {
         r#""Mon, 02 Mar 2026 07:00:08 -0500""#,
         r#""2 Mar 2026 07:00:08 EST (Eastern)""#,
         r#""Mon, 02 Mar 2026 12:00:08 GMT""#,
+        r#""2026-03-02 12:00:08.000 UTC""#,
+        r#""2026-03-02 13:00:08 +01:00""#,
+        r#""2026/3/2 12:00:08Z""#,
+        r#""02/Mar/2026:13:00:08 +0100""#,
+        r#""March 2, 2026 1:00:08 PM +0100""#,
     ] {
         assert_eq!(read("auto", None, json).as_deref(), Ok("2026-03-02T12:00:08.000Z"), "{json}");
     }
@@ -50,7 +55,12 @@ fn auto_takes_numbers_from_1980_to_2200() {
 #[test]
 fn what_is_unclear_is_not_guessed_and_names_its_setting() {
     for (format, json, part) in [
-        ("auto", r#""05/06/2026""#, "`time_format`"),
+        ("auto", r#""05/06/2026""#, "`time_format` to `%d/%m/%Y` or `%m/%d/%Y`"),
+        ("auto", r#""1/13/26 1:05 PM""#, "`time_format` to `%m/%d/%y %I:%M %p`"),
+        ("auto", r#""13.01.2026 12:00:10""#, "`time_format` to `%d.%m.%Y %H:%M:%S%.f`"),
+        ("auto", r#""13 Jan 2026 01:00 PM""#, "`time_zone`"),
+        ("auto", "46035", "spreadsheet"),
+        ("%d/%m/%Y", r#""13/01/26""#, "`%y`"),
         ("auto", r#""2026-02-30T00:00:00Z""#, "not a valid"),
         ("auto", r#""""#, "`time_format`"),
         ("auto", r#""2026-03-02 18:00:00""#, "`time_zone`"),

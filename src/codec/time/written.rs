@@ -29,22 +29,22 @@ impl Written {
         Some(Written { date: pieces.date(), clock: pieces.time(), offset, zone })
     }
 
-    /// The last form that `auto` tries, so its error speaks for all.
-    pub fn rfc_2822(text: &str) -> Result<Written, String> {
+    pub fn rfc_2822(text: &str) -> Option<Result<Written, String>> {
         let Ok(zoned) = jiff::fmt::rfc2822::parse(text) else {
-            return match jiff::fmt::rfc2822::parse(&format!("{text} +0000")) {
-                Ok(zoneless) if !text.contains('(') => Ok(Written::at(zoneless.datetime(), None)),
-                _ => Err("is not a valid RFC 3339, ISO 8601, RFC 2822 or Unix time; \
-                          set `time_format` to its strftime pattern, such as `%d/%m/%Y %H:%M`"
-                    .into()),
-            };
+            let zoneless = jiff::fmt::rfc2822::parse(&format!("{text} +0000")).ok().filter(|_| !text.contains('('))?;
+            return Some(Ok(Written::at(zoneless.datetime(), None)));
         };
         let before_comment = text.split('(').next().unwrap_or(text);
         let zone = before_comment.split_ascii_whitespace().next_back().unwrap_or_default();
-        if !zone.starts_with(['+', '-']) && !MAIL_ZONES.iter().any(|known| known.eq_ignore_ascii_case(zone)) {
-            return Err("has an ambiguous zone name; send an offset, or set `time_format` and `time_zone`".into());
+        if ["AM", "PM"].iter().any(|half| half.eq_ignore_ascii_case(zone)) {
+            return None;
         }
-        Ok(Written::at(zoned.datetime(), Some(zoned.offset())))
+        if !zone.starts_with(['+', '-']) && !MAIL_ZONES.iter().any(|known| known.eq_ignore_ascii_case(zone)) {
+            return Some(
+                Err("has an ambiguous zone name; send an offset, or set `time_format` and `time_zone`".into()),
+            );
+        }
+        Some(Ok(Written::at(zoned.datetime(), Some(zoned.offset()))))
     }
 
     pub fn by_pattern(pattern: &str, text: &str) -> Result<Written, jiff::Error> {
@@ -61,6 +61,11 @@ impl Written {
             offset: parts.offset(),
             zone: parts.iana_time_zone().map(TimeZone::get).transpose()?,
         })
+    }
+
+    /// Whether `%Y` has taken something like the 26 of 13/01/26 for the year.
+    pub fn has_short_year(&self, text: &str) -> bool {
+        (0..100).contains(&self.date.year()) && !text.contains(&format!("{:04}", self.date.year()))
     }
 
     /// The instant, taking `default_zone` if the text gave neither an offset nor a zone.

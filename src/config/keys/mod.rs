@@ -4,17 +4,19 @@
 mod format;
 mod operation;
 mod pipeline;
+mod security;
 mod suggest;
 mod windowing;
 
 pub(super) use format::*;
 pub(super) use operation::*;
 pub(super) use pipeline::*;
+pub(super) use security::*;
 pub(super) use suggest::{Guess, guess};
 pub use suggest::{list, nearest};
 pub(super) use windowing::*;
 
-pub(super) static SECTIONS: [&Section; 19] = [
+pub(super) static SECTIONS: [&Section; 23] = [
     &PIPELINE,
     &SOURCE,
     &WATERMARK,
@@ -31,6 +33,10 @@ pub(super) static SECTIONS: [&Section; 19] = [
     &SINK,
     &DEAD_LETTERS,
     &KAFKA,
+    &TLS,
+    &SASL,
+    &OIDC,
+    &SCHEMA_REGISTRY,
     &STATE,
     &HTTP,
     &RUNTIME,

@@ -1,7 +1,7 @@
 //! The keys that say how a pipeline runs. Each is also an environment variable.
 
 use super::Absent::{Derived, Nothing, Value};
-use super::{Form, Key, Section};
+use super::{Form, Key, SASL, SCHEMA_REGISTRY, Section, TLS};
 
 pub const MAX_REPLICAS: u64 = 32_767;
 pub const MAX_WORKERS: u64 = 1024;
@@ -14,6 +14,13 @@ pub fn variable_name(section: &str, key: &str) -> String {
     format!("TIDEPANE_{section}_{key}").to_uppercase()
 }
 
+/// A section and those inside it, each with its path as it stands in a variable's name.
+pub fn nested(path: &str, section: &'static Section) -> Vec<(String, &'static Section)> {
+    let inner =
+        section.keys.iter().filter_map(|key| Some(nested(&format!("{path}_{}", key.name), key.form.section()?)));
+    std::iter::once((path.to_owned(), section)).chain(inner.flatten()).collect()
+}
+
 #[rustfmt::skip]
 pub static KAFKA: Section = Section { noun: "`kafka`", choice: false, keys: &[
     Key::new("brokers", Form::List(&Form::Text("`host:port`")), Value("localhost:9092"),
@@ -24,9 +31,13 @@ pub static KAFKA: Section = Section { noun: "`kafka`", choice: false, keys: &[
         .or(&["replicas"]),
     Key::new("properties", Form::Named(&Form::Scalar), Nothing, "Settings for librdkafka, by its own names.")
         .or(&["config", "options"]),
-    Key::not_built("tls").or(&["ssl"]),
-    Key::not_built("sasl"),
-    Key::not_built("schema_registry"),
+    Key::new("tls", Form::Either(&[Form::Boolean, Form::Section(&TLS)]), Value("false"),
+        "Encrypts connections to the brokers. `true` trusts the system's certificates.")
+        .or(&["ssl"]),
+    Key::new("sasl", Form::Section(&SASL), Nothing, "How to log in to the brokers."),
+    Key::new("schema_registry", Form::Either(&[Form::Text("URL"), Form::Section(&SCHEMA_REGISTRY)]), Nothing,
+        "The registry of the schemas that messages refer to.")
+        .or(&["schema_registry_url", "registry"]),
 ]};
 
 #[rustfmt::skip]

@@ -14,6 +14,10 @@ pub(super) struct Fields<'n> {
 }
 
 impl<'n> Fields<'n> {
+    pub fn none(section: &'static Section) -> Fields<'n> {
+        Fields { section, given: Vec::new() }
+    }
+
     pub fn entry(&self, name: &str) -> Option<&'n Entry> {
         debug_assert!(self.section.key(name).is_some(), "{name} is not a key of {}", self.section.noun);
         self.given.iter().find(|(key, _)| key.name == name).map(|(_, entry)| *entry)
@@ -91,7 +95,7 @@ impl Reader<'_> {
     pub(super) fn subsection<'n>(&mut self, outer: &Fields<'n>, name: &str, section: &'static Section) -> Fields<'n> {
         match outer.entry(name) {
             Some(entry) => self.fields(section, &entry.value, &entry.key.span),
-            None => Fields { section, given: Vec::new() },
+            None => Fields::none(section),
         }
     }
 

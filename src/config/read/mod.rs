@@ -5,8 +5,10 @@
 mod fields;
 mod format;
 mod operation;
+mod pem;
 mod pipeline;
 mod properties;
+mod security;
 mod windowing;
 
 #[cfg(test)]
@@ -139,8 +141,7 @@ fn unknown_word(text: &str, words: &[&str]) -> Fault {
 
 fn not_built(what: &str, name: &str) -> Fault {
     let fix = match name {
-        "sasl" => "set `security.protocol` and `sasl.*` under `kafka.properties`",
-        "tls" => "remove it; for TLS to the brokers, set `security.protocol` and `ssl.*` under `kafka.properties`",
+        "tls" | "token" | "token_file" => "remove it, and put a proxy in front that does this",
         _ => "remove it: this version cannot do what it asks",
     };
     Fault::new(format!("{what} is not built yet"), fix)

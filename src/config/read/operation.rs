@@ -16,13 +16,7 @@ impl<'a> Reader<'a> {
         let count = |most| move |text: &str| values::integer(text, 1..=most).map(|count| count as usize);
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         Settings {
-            kafka: KafkaSettings {
-                brokers: self.brokers(&kafka),
-                replication_factor: self
-                    .setting(&kafka, "replication_factor", count(keys::MAX_REPLICAS))
-                    .map(|factor| factor as i32),
-                properties: self.properties(kafka.1.node("properties")),
-            },
+            kafka: self.kafka(&kafka),
             state: StateSettings {
                 dir: self.setting_or_default(&state, "dir", values::text).into(),
                 cache: self.setting_or_default(&state, "cache", cache),
@@ -39,6 +33,26 @@ impl<'a> Reader<'a> {
                 instance_id: self.setting(&runtime, "instance_id", values::name),
             },
         }
+    }
+
+    fn kafka(&mut self, kafka: &(&'static str, Fields)) -> KafkaSettings {
+        let replicas = |text: &str| values::integer(text, 1..=keys::MAX_REPLICAS).map(|factor| factor as i32);
+        let settings = KafkaSettings {
+            brokers: self.brokers(kafka),
+            tls: self.broker_tls(kafka),
+            sasl: self.sasl(kafka),
+            schema_registry: self.schema_registry(kafka),
+            replication_factor: self.setting(kafka, "replication_factor", replicas),
+            properties: self.properties(kafka.1.node("properties")),
+        };
+        self.check_properties_against(&settings);
+        settings
+    }
+
+    /// The `kafka` section that the environment alone makes.
+    pub fn kafka_of_variables(&mut self) -> KafkaSettings {
+        self.check_variable_names();
+        self.kafka(&("kafka", Fields::none(&keys::KAFKA)))
     }
 
     /// An empty variable counts as unset, since that is what templates make of a missing value.
@@ -58,7 +72,7 @@ impl<'a> Reader<'a> {
         self.variable_faults.push(Fault::new(message, fault.fix));
     }
 
-    fn setting<T>(
+    pub(super) fn setting<T>(
         &mut self,
         (section, fields): &(&str, Fields),
         key: &str,
@@ -92,11 +106,22 @@ impl<'a> Reader<'a> {
 
     fn check_variable_names(&mut self) {
         for (section_name, section) in keys::OPERATION {
-            let prefix = variable_name(section_name, "");
-            for (name, _) in self.variables(&prefix) {
-                let known = section.built_keys().any(|key| variable_name(section_name, key.name) == name);
-                if !known && !name.starts_with(PROPERTY_PREFIX) {
-                    let fault = unknown_variable(section_name, section, &name[prefix.len()..].to_lowercase());
+            let sections = keys::nested(section_name, section);
+            for (name, _) in self.variables(&variable_name(section_name, "")) {
+                let is_single = |key: &&keys::Key| !matches!(key.form, keys::Form::Section(_));
+                let has = |(path, section): &(String, &Section)| {
+                    section.built_keys().filter(is_single).any(|key| variable_name(path, key.name) == name)
+                };
+                if sections.iter().any(has) || name.starts_with(PROPERTY_PREFIX) {
+                    continue;
+                }
+                let within = |(path, section): &(String, &'static Section)| {
+                    let key = name
+                        .strip_prefix(&variable_name(path, ""))
+                        .or((variable_name(path, "") == format!("{name}_")).then_some(""))?;
+                    Some(unknown_variable(path, section, &key.to_lowercase()))
+                };
+                if let Some(fault) = sections.iter().rev().find_map(within) {
                     self.report_variable(name, fault);
                 }
             }

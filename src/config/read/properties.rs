@@ -106,20 +106,22 @@ impl Reader<'_> {
             return None;
         }
         let value = match given {
-            // A password may hold a `${` by chance, and what follows it must not be shown as a variable's name.
-            Given::File(entry) if is_secret_name(written) && self.has_stray_variable(&entry.value) => {
-                let fix = "set the variable, or write `$${` for a literal `${`";
-                self.report(&entry.value.span, Fault::new("a variable inside this secret is not set", fix));
-                return None;
-            }
+            Given::File(entry) if is_secret_name(written) && self.refuses_stray_variable(&entry.value) => return None,
             Given::File(entry) => self.scalar(&entry.value, |text| Ok(text.to_owned()))?.value,
             Given::Variable { value, .. } => value.clone(),
         };
         checked(written, value).map_err(|fault| self.refuse(given, fault)).ok()
     }
 
-    fn has_stray_variable(&self, node: &Node) -> bool {
-        node.text().is_some_and(|text| !text.starts_with("${") && substitute(text, self.environment).is_err())
+    /// A password may hold a `${` by chance, and what follows it must not be shown as a variable's name.
+    pub(super) fn refuses_stray_variable(&mut self, node: &Node) -> bool {
+        let is_stray =
+            node.text().is_some_and(|text| !text.starts_with("${") && substitute(text, self.environment).is_err());
+        if is_stray {
+            let fix = "set the variable, or write `$${` for a literal `${`";
+            self.report(&node.span, Fault::new("a variable inside this secret is not set", fix));
+        }
+        is_stray
     }
 
     fn refuse(&mut self, given: &Given, fault: Fault) {
@@ -140,7 +142,7 @@ impl Given<'_> {
 }
 
 /// The same for all spellings of one property. librdkafka takes a topic's properties with `topic.` in front too.
-fn main_name(written: &str) -> &str {
+pub(super) fn main_name(written: &str) -> &str {
     let name = written.strip_suffix("_file").unwrap_or(written);
     let name = name.strip_prefix("topic.").filter(|rest| !rest.starts_with("metadata.")).unwrap_or(name);
     ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, main)| main)
@@ -160,7 +162,7 @@ fn property_of(variable: &str) -> String {
 
 fn checked(written: &str, value: String) -> Result<(String, Secret), Fault> {
     let (name, mut value) = match written.strip_suffix("_file") {
-        Some(name) => (name, read_secret(Path::new(&value))?),
+        Some(name) => (name, read_secret(Path::new(&value), "property")?),
         None => (written, value),
     };
     if (name.ends_with(".bytes") || name == "batch.size") && value.ends_with(char::is_alphabetic) {
@@ -178,10 +180,10 @@ fn checked(written: &str, value: String) -> Result<(String, Secret), Fault> {
 }
 
 /// A file's text, without the line break that editors and `echo` leave at its end.
-fn read_secret(path: &Path) -> Result<String, Fault> {
+pub(super) fn read_secret(path: &Path, noun: &str) -> Result<String, Fault> {
     // The path is not shown, in case the secret itself was written in its place.
     let unusable = |cause: String| {
-        Fault::new(format!("cannot read this property's file: {cause}"), "give the path of a text file with the value")
+        Fault::new(format!("cannot read this {noun}'s file: {cause}"), "give the path of a text file with the value")
     };
     let bytes = yaml::read_at_most(path, MAX_SECRET_BYTES + 1).map_err(|error| unusable(error.to_string()))?;
     if bytes.len() > MAX_SECRET_BYTES {

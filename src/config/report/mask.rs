@@ -19,7 +19,7 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([A-Za-z0-9_.-]+)["']
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)pas+w|passp|pass$|pwd|secre?t|token|jaas|credential|pem$|[a-z0-9._-]key|^auth|user[._]info|sasl")
 });
-static SELF_EVIDENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"://([^/\s]+)@|(?s)-----BEGIN(.*?)(?:-----END|\z)"));
+static SELF_EVIDENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"://(\S+)@|(?s)-----BEGIN(.*?)(?:-----END|\z)"));
 
 /// Their values are the user's own names and expressions, in which `tokens` is only a field.
 const OWN_WORDS: [&str; 10] =
@@ -30,6 +30,12 @@ const STAGE: &str = "*";
 
 pub(in crate::config) fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name) && !name.ends_with("mechanism") && !name.ends_with("mechanisms")
+}
+
+/// All but a plain URL, since one that is malformed may have its password anywhere.
+fn is_url_with_a_secret(name: &str, value: &Node) -> bool {
+    static PLAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\w+://)?[\w.-]*(:\d+)?(/[\w./-]*)?$"));
+    (name.ends_with("url") || name.ends_with("registry")) && value.text().is_some_and(|text| !PLAIN.is_match(text))
 }
 
 pub(super) struct Mask<'a> {
@@ -59,7 +65,7 @@ impl Survey {
                 self.visit(value, STAGE);
             } else if OWN_WORDS.contains(&key.value.as_str()) && matches!(parent, STAGE | "session" | "") {
                 self.own_words.extend([key.span.clone(), value.span.clone()]);
-            } else if is_secret_name(&key.value) {
+            } else if is_secret_name(&key.value) || is_url_with_a_secret(&key.value, value) {
                 self.hide(value);
             } else {
                 self.visit(value, &key.value);

@@ -4,6 +4,7 @@ mod errors;
 mod operation;
 mod pipeline;
 mod secrets;
+mod security;
 mod values;
 mod yaml;
 

@@ -10,7 +10,7 @@ fn no_error_shows_a_secret() {
         "{sasl: {username: u, password: hunter2}}",
         "{tls: {key: hunter2}}",
         "{tls: {key: hunter2}",
-        "{schema_registry: 'https://me:hunter2@registry'}",
+        "{schema_registry: 'https://me:hunter2@registry', brokerz: x}",
         "{pasword: hunter2}",
         "{api_key: hunter2}",
         "{password: a,hunter2}",

@@ -217,7 +217,8 @@ fn run_batch(case: &Case, rows: &[Row]) -> Vec<Results> {
     let batch = Batch::new(&spec, &Registry::new(), Playback::Plain { workers: 2, chunk_bytes: 500 }).unwrap();
     let mut written = vec![Vec::new(); case.steps.len()];
     let sinks = written.iter_mut().map(|sink| Box::new(sink) as _).collect();
-    let input = Input { source: 0, name: "records".into(), bytes: Box::new(file.as_bytes()) };
+    let input =
+        Input { source: 0, name: "records".into(), bytes: Box::new(file.as_bytes()), columns: Default::default() };
     batch.run(vec![input], Outputs { sinks, dead_letters: Box::new(std::io::sink()) }).unwrap();
     let final_panes = |lines: &Vec<u8>| {
         let panes: Vec<Json> = serde_json::Deserializer::from_slice(lines).into_iter().map(Result::unwrap).collect();

@@ -72,7 +72,7 @@ fn apache_kafka_keeps_the_contract() {
                 ("max.poll.interval.ms", limits.poll),
             ];
             let properties = properties.map(|(name, value)| (name.to_owned(), Secret::new(value.to_string()))).to_vec();
-            let settings = KafkaSettings { brokers: brokers.to_owned(), replication_factor: None, properties };
+            let settings = KafkaSettings { brokers: brokers.to_owned(), properties, ..KafkaSettings::default() };
             let group = format!("contract-{name}-{:08x}", fastrand::u32(..));
             let log = Arc::new(Kafka::new(&settings, &group).unwrap());
             let kafka = log.clone();

@@ -1,0 +1,37 @@
+//! Certificates and keys, which are checked here so that a fault has a line and is found before any connection.
+
+use crate::config::{Fault, Identity, Secret};
+use openssl::pkey::PKey;
+use openssl::x509::X509;
+
+const FROM_A_KEYSTORE: &str = "`openssl pkcs12 -in FILE -nodes` turns a PKCS #12 store into PEM";
+
+/// Only the certificates, since the text may hold their key too.
+pub fn certificates(text: &str) -> Result<String, Fault> {
+    let found = X509::stack_from_pem(text.as_bytes()).unwrap_or_default();
+    let written: Vec<u8> = found.iter().filter_map(|certificate| certificate.to_pem().ok()).flatten().collect();
+    String::from_utf8(written).ok().filter(|pem| !pem.is_empty()).ok_or_else(|| {
+        Fault::new("this holds no certificate in PEM", format!("give the text from `-----BEGIN CERTIFICATE-----` on, or its path under the key that ends in `_file`; {FROM_A_KEYSTORE}"))
+    })
+}
+
+pub fn identity(certificates: String, key: &Secret, password: Option<&Secret>) -> Result<Identity, Fault> {
+    // Without a password, even an empty one, OpenSSL would ask on the terminal.
+    let password = password.map_or("", Secret::reveal);
+    let key = Some(key.reveal())
+        .filter(|_| !password.contains('\0'))
+        .and_then(|pem| PKey::private_key_from_pem_passphrase(pem.as_bytes(), password.as_bytes()).ok())
+        .ok_or_else(|| match key.reveal().contains("ENCRYPTED") {
+            true => Fault::new("the TLS key is encrypted, and cannot be opened", "give its `key_password`"),
+            false => Fault::new("the TLS key is no private key in PEM", format!("give one; {FROM_A_KEYSTORE}")),
+        })?;
+    let public = X509::from_pem(certificates.as_bytes()).and_then(|certificate| certificate.public_key());
+    let pem = key.private_key_to_pem_pkcs8().ok().and_then(|pem| String::from_utf8(pem).ok());
+    match pem.filter(|_| public.is_ok_and(|public| public.public_eq(&key))) {
+        Some(pem) => Ok(Identity { certificates, key: Secret::new(pem) }),
+        None => Err(Fault::new(
+            "the TLS key is not that of the certificate",
+            "give a pair, with the client's own certificate first",
+        )),
+    }
+}

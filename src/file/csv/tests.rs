@@ -1,0 +1,150 @@
+use crate::codec::MAX_RECORD_BYTES;
+use crate::codec::csv::DecimalMark;
+use crate::file::tests::{Trickle, gzip};
+use crate::file::{Bytes, Columns, Records, SAMPLE_BYTES};
+use std::io::{self, Read};
+
+const CLEAN: &str = "shop,zip,amount\n\"north, east\",01067,1219.9\nSüd,10115,\nTotal,7,-5.1\n";
+const ROWS: [&str; 3] = [
+    r#"{"shop":"north, east","zip":"01067","amount":1219.9}"#,
+    r#"{"shop":"Süd","zip":10115,"amount":null}"#,
+    r#"{"shop":"Total","zip":7,"amount":-5.1}"#,
+];
+
+fn wanting(names: &[&str]) -> Columns {
+    Columns { required: names.iter().map(|name| name.to_string()).collect(), ..Columns::default() }
+}
+
+/// Each row's object or its line and fault, and then the remarks.
+fn read_from(bytes: Bytes, name: &str, columns: &Columns) -> Result<Vec<String>, String> {
+    let mut records = Records::new(bytes, name, columns).map_err(|error| error.to_string())?;
+    let (mut all, mut text) = (Vec::new(), Vec::new());
+    while let Some(found) = records.next(&mut text).map_err(|error| error.to_string())? {
+        let text = String::from_utf8(std::mem::take(&mut text)).unwrap();
+        all.push(found.rejection().map_or(text, |why| format!("line {}: {}", found.line, why.detail)));
+    }
+    Ok([all, records.remarks()].concat())
+}
+
+fn read(file: impl AsRef<[u8]>, names: &[&str]) -> Result<Vec<String>, String> {
+    let rows = read_from(Box::new(file.as_ref()), "f.CSV", &wanting(names));
+    assert_eq!(rows, read_from(Box::new(Trickle(file.as_ref())), "f.csv", &wanting(names)));
+    rows
+}
+
+#[track_caller]
+fn assert_says(found: &str, part: &str) {
+    assert!(found.contains(part), "expected {part:?} in {found:?}");
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_what_a_clean_one_gives() {
+    let semicolons = "shop;zip;amount\nnorth, east;01067;1219.9\nSüd;10115;\nTotal;7;-5.1\n";
+    for file in [
+        CLEAN.to_owned(),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r").trim_end().to_owned(),
+        CLEAN.replace('\n', "\n  \n,,\n"),
+        CLEAN.replace('\n', ",\n"),
+        CLEAN.replace("\nSüd", "\n\u{feff}shop,zip,amount\nSu\u{308}d"),
+        format!("Sales,,\n,,\nExported,2026-01-01,\n{CLEAN}"),
+        format!("Sales, by shop; all\n\n{CLEAN}"),
+        " shop , zip , amount\n \"north, east\" , 01067, \"1,219.90\"\nSüd, \"10115\", \"\"\nTotal,\t7,-5.1".to_owned(),
+        semicolons.to_owned(),
+        semicolons.replace(';', "\t"),
+        semicolons.replace(';', "|"),
+        format!("sep=^\n{}", semicolons.replace(';', "^")),
+        semicolons.replace("1219.9", "1.219,90").replace("5.1", "5,1"),
+        CLEAN.replace("1219.9", "\"1219,9\"").replace("-5.1", "\"-5,1\""),
+    ] {
+        for names in [&["shop", "amount"][..], &["zip"], &[]] {
+            assert_eq!(read(&file, names).unwrap(), ROWS, "{names:?} {file}");
+        }
+        assert_eq!(read_from(Box::new(&gzip(&file)[..]), "f.csv.gz", &wanting(&["zip"])).unwrap(), ROWS);
+    }
+    assert_eq!(read_from(Box::new(CLEAN.as_bytes()), "standard input", &wanting(&[])).unwrap(), ROWS);
+}
+
+#[test]
+fn names_take_the_pipeline_s_letter_case() {
+    assert_eq!(
+        read("SHOP,Other,,Other\na,b,c,d", &["shop"]).unwrap(),
+        [r##"{"shop":"a","Other":"b","#3":"c","Other#4":"d"}"##]
+    );
+    assert_eq!(read("id,ID\n1,2", &["ID"]).unwrap(), [r#"{"id":1,"ID":2}"#]);
+    assert_says(&read("Id,ID\n1,2", &["id"]).unwrap_err(), "has `id` twice");
+    assert_says(&read("T\n\nshop,cost\na,1", &["shop", "amount"]).unwrap_err(), "at line 3, has `shop`, `cost`");
+    assert_says(&read("1,2026-01-01,a\n2,2026-01-02,b", &[]).unwrap_err(), "Add a first row that names");
+}
+
+#[test]
+fn a_single_column_and_no_rows_are_fine() {
+    assert_eq!(read("amount\n12,5\n3\n", &["amount"]).unwrap(), [r#"{"amount":12.5}"#, r#"{"amount":3}"#]);
+    for file in ["", "\n\n", "a,b\n", "sep=;\n"] {
+        assert_eq!(read(file, &["a"]).unwrap(), [""; 0]);
+    }
+}
+
+#[test]
+fn an_unclear_number_follows_the_others_or_is_refused() {
+    let first = |file: &str| read(file, &["n"]).map(|rows| rows[0].clone());
+    for (file, value) in [
+        ("n,x\n1.234,a", "1.234"),
+        ("n,x\n1.234,\"1,2\"", "1.234"),
+        ("n,x\n\"1,234\",0.5", "1234"),
+        ("n;x\n1.234;a\n2,5;b", "1234"),
+        ("n;x\n1.234;a\n2.5;b", "1.234"),
+        ("n;x\n1,234;0,5", "1.234"),
+        ("n;x\n1.234;0,5", "1234"),
+    ] {
+        assert_says(&first(file).unwrap(), &format!("{{\"n\":{value},"));
+    }
+    for file in ["n;x\n1.234;a", "n\tx\n1,234\ta", "n,x\n\"1,234\",a", "n;x\n1.234;a\n0.5;b\n0,5;c"] {
+        assert_says(&first(file).unwrap_err(), "in the column `n` may be");
+    }
+    assert_eq!(first("n;x\n1;1.234").unwrap(), r#"{"n":1,"x":"1.234"}"#);
+    assert_eq!(first("n,x\n0.5,\"1,2\"").unwrap(), r#"{"n":0.5,"x":"1,2"}"#);
+    let stated = Columns { decimal_mark: Some(DecimalMark::Comma), ..wanting(&["n"]) };
+    assert_eq!(read_from(Box::new(&b"n;x\n1.234;a"[..]), "f.csv", &stated).unwrap(), [r#"{"n":1234,"x":"a"}"#]);
+}
+
+#[test]
+fn a_row_that_does_not_fit_is_named_and_the_next_is_read() {
+    let file = "a,n\n\"x\r\ny\",1\nx,2,5\nx\n\"x\"y,1\nx,2,\nx,2\nx,4\nx,\nTotal:,7\nx,n/a\n";
+    let rows = read(file, &["n"]).unwrap();
+    let expected = [
+        r#"{"a":"x\ny","n":1}"#,
+        "line 4: the row has 3 cells",
+        "line 5: the row has only 1 of",
+        "line 6: a cell goes on after its closing quote",
+        "line 7: the row has 3 cells",
+        r#""n":2"#,
+        r#""n":4"#,
+        r#""n":null"#,
+        "line 11: the row holds the totals",
+        r#""n":"n/a""#,
+        "the column `n` holds numbers and also text, first \"n/a\" at line 12",
+    ];
+    assert_eq!(rows.len(), expected.len(), "{rows:?}");
+    rows.iter().zip(expected).for_each(|(row, part)| assert_says(row, part));
+}
+
+#[test]
+fn what_would_lose_rows_fails_the_file() {
+    assert_says(&read("a,b\n1,\"x\n2,y\n", &["a"]).unwrap_err(), "line 2 opens a quote");
+    assert_says(&read("a,b\n1,\"x\n2,y\n3,\"z\"\n4,w", &["a"]).unwrap_err(), "line 2 opens a quote");
+    assert_says(&read(b"a,b\n1,x\n2,S\xfcd\n", &["a"]).unwrap_err(), "line 3 is not UTF-8");
+    assert_says(&read(b"Gr\xf6\xdfe,b\n1,2\n", &["Größe"]).unwrap_err(), "line 1 is not UTF-8");
+    let endless = Box::new((&b"a,b\n1,\""[..]).chain(io::repeat(b'x').take(2 * MAX_RECORD_BYTES as u64)));
+    assert_says(&read_from(endless, "f.csv", &wanting(&["a"])).unwrap_err(), "line 2 is over the limit of 16 MiB");
+}
+
+#[test]
+fn rows_past_the_sample_are_read_alike() {
+    let row = format!("\"é\n{}\";2,5\r\n", "é".repeat(2000));
+    let count = SAMPLE_BYTES / row.len() + 10;
+    let file = format!("a;n\r\n{}x;1.234", row.repeat(count));
+    let rows = read_from(Box::new(file.as_bytes()), "f.csv", &wanting(&["n"])).unwrap();
+    assert!(rows[..count].iter().all(|row| *row == rows[0] && row.ends_with(r#"é","n":2.5}"#)));
+    assert_eq!(rows[count..], [r#"{"a":"x","n":1234}"#]);
+}
