@@ -1,7 +1,7 @@
 //! A Kafka-native stream processor that runs the Dataflow model.
 //!
-//! As a library it is the whole `tidepane` program, with your Rust in it. Put functions, [aggregates](Aggregate), windows
-//! and keyed [processes](Process) in a [`Registry`], and give that to [`main`]. Pipeline files can then name them, and
+//! As a library it is the whole `tidepane` program, with your Rust in it. Put functions, [aggregates](Aggregate),
+//! [windows](WindowFn) and keyed [processes](Process) in a [`Registry`], and give that to [`main`]. Pipeline files can then name them, and
 //! they run exactly once, with the same commands, metrics and queries as what is built in.
 //!
 //! ```no_run
@@ -59,3 +59,4 @@ pub use model::user::{Error, Value};
 pub use model::{Time, Window};
 pub use process::{Context, Process, Timer};
 pub use registry::Registry;
+pub use window::custom::WindowFn;

@@ -7,6 +7,8 @@ use crate::aggregate::{Aggregate, Aggregates};
 use crate::expr::Scalars;
 use crate::model::user::{Error, Value};
 use crate::process::{Process, Processes};
+use crate::window::WindowFns;
+use crate::window::custom::WindowFn;
 
 const MAX_NAME_LENGTH: usize = 64;
 
@@ -17,6 +19,7 @@ const MAX_NAME_LENGTH: usize = 64;
 pub struct Registry {
     pub(crate) scalars: Scalars,
     pub(crate) aggregates: Aggregates,
+    pub(crate) windows: WindowFns,
     pub(crate) processes: Processes,
     /// The program's own pipeline, as the text of a file.
     pub(crate) pipeline: Option<String>,
@@ -30,6 +33,7 @@ impl Registry {
         Self {
             scalars: Scalars::built_in(),
             aggregates: Aggregates::built_in(),
+            windows: WindowFns::default(),
             processes: Processes::default(),
             pipeline: None,
             faults: Vec::new(),
@@ -70,6 +74,15 @@ impl Registry {
             && let Err(fault) = self.aggregates.add(name, aggregate)
         {
             self.faults.push((format!("the aggregate {fault}"), "change the type of its accumulator"));
+        }
+        self
+    }
+
+    /// Adds a [`WindowFn`], for a step's `window`.
+    #[must_use]
+    pub fn window(mut self, name: &str, function: impl WindowFn) -> Self {
+        if self.admits("window", name, |registry, name| registry.windows.is_taken(name)) {
+            self.faults.extend(self.windows.add(name, function).err());
         }
         self
     }

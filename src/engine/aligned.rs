@@ -1,25 +1,31 @@
-//! Fixed, sliding, calendar and global windows.
+//! Windows that never merge: fixed, sliding, calendar and global ones, and a user's own.
 //!
 //! All keys share their bounds, so the ordered tables are also the timers in event time. Overlapping windows share
 //! slices: a record that is on time for all its windows changes one cell, and a window takes its slices when it passes.
 
+mod empty;
+mod firing;
 mod slices;
 
 pub use slices::Sliced;
 
-use super::group::{Contribution, Partial, Spans, too_late};
+use super::group::{Contribution, Partial, Span, Spans, too_late};
 use super::panes::Panes;
-use super::table::{self, Miss, TableMut, Tables};
+use super::table::{self, Miss, Tables};
 use crate::model::bytes::Damaged;
 use crate::model::{Key, Rejection, Time, Window};
+use crate::plan::Windowing;
 use crate::state::{Cell, Place, Stored, Timers};
-use crate::window::Aligned;
-use std::ops::Bound::{Excluded, Unbounded};
+use crate::window::{Custom, WindowFn};
+use empty::Horizon;
+use firing::Progress;
 
 #[derive(Debug)]
 pub struct AlignedWindows {
-    function: Aligned,
-    spans: Spans,
+    /// A user's windows have none.
+    spans: Option<Spans>,
+    /// In a step with `emit_empty`.
+    horizon: Option<Horizon>,
     windows: Tables,
     slices: Tables,
     /// Until a window passes, records only add to its cells.
@@ -28,31 +34,41 @@ pub struct AlignedWindows {
     /// Whether accumulators can refuse a row.
     has_bags: bool,
     pub sliced: Sliced,
-    /// Every cell of the windows up to this one has been passed.
-    passed_to: Window,
-    /// How many cells of the next window have been.
-    passed_cells: usize,
+    progress: Progress,
     /// No watermark before this passes or expires a window.
     pub due: Time,
+    /// Nor does one before this delete a window that is retained.
+    pub deletion_due: Time,
     pub deadlines: Timers<Window>,
     /// The cells that the arriving bundle has reached.
     touched: Vec<(Window, usize)>,
 }
 
+/// A row, or rows that were combined.
+#[derive(Clone, Copy)]
+struct Arrival<'a> {
+    key: &'a [u8],
+    time: Time,
+    /// Below zero for a retraction.
+    rows: i64,
+    alone: bool,
+}
+
 impl AlignedWindows {
-    pub fn new(function: &Aligned, only_adds: bool, has_bags: bool) -> AlignedWindows {
+    pub fn new(windowing: &Windowing, only_adds: bool, has_bags: bool) -> AlignedWindows {
+        let function = if let WindowFn::Aligned(function) = &windowing.window { Some(function) } else { None };
         AlignedWindows {
-            function: function.clone(),
-            spans: Spans::new(function),
+            spans: function.map(Spans::new),
+            horizon: function.and_then(|function| Horizon::new(function, windowing.emit_empty)),
             windows: Tables::new(Place::Window),
             slices: Tables::new(Place::Slice),
             only_adds,
-            shares_slices: only_adds && function.windows_per_record() > 1,
+            shares_slices: only_adds && function.is_some_and(|function| function.windows_per_record() > 1),
             has_bags,
             sliced: Sliced::NONE,
-            passed_to: Window::new(Time::START, Time::START),
-            passed_cells: 0,
+            progress: Progress::NONE,
             due: Time::END,
+            deletion_due: Time::END,
             deadlines: Timers::new(),
             touched: Vec::new(),
         }
@@ -60,24 +76,59 @@ impl AlignedWindows {
 
     #[inline]
     pub fn join(&mut self, row: &Contribution, panes: &mut Panes) -> Result<(), Rejection> {
+        if let WindowFn::Custom(function) = &panes.windowing.window {
+            return self.join_custom(function, row, panes);
+        }
         if self.has_bags {
             self.admit(row, panes)?;
         }
-        self.join_with(row.key, row.time, row.watermark, row.alone, panes, |panes, cell| panes.add(cell, row))
+        let arrival = Arrival { key: row.key, time: row.time, rows: row.weight as i64, alone: row.alone };
+        self.join_with(arrival, row.watermark, panes, |panes, cell| panes.add(cell, row))
     }
 
     pub fn join_partial(&mut self, partial: &Partial, panes: &mut Panes) -> Result<(), Rejection> {
-        self.join_with(partial.key, partial.time, Time::START, true, panes, |panes, cell| {
-            cell.absorb(panes.windowing, partial.accumulators, partial.rows as i64);
+        let arrival = Arrival { key: partial.key, time: partial.time, rows: partial.rows as i64, alone: true };
+        self.join_with(arrival, Time::START, panes, |panes, cell| {
+            cell.absorb(panes.windowing, partial.accumulators, arrival.rows);
         })
     }
 
-    fn admit(&mut self, row: &Contribution, panes: &mut Panes) -> Result<(), Rejection> {
-        let (lateness, span) = (panes.windowing.allowed_lateness, self.spans.around(row.time));
-        if span.windows.is_some_and(|(first, _)| self.joins_its_slice(first, row.watermark, panes)) {
-            return self.slices.get(span.slice, row.key, panes).map_or(Ok(()), |cell| panes.admit(cell, row));
+    fn join_custom(&mut self, function: &Custom, row: &Contribution, panes: &mut Panes) -> Result<(), Rejection> {
+        let (watermark, lateness) = (row.watermark.max(panes.watermark), panes.windowing.allowed_lateness);
+        let windows = function.assign(row.time)?;
+        if let Some(last) = windows.last().filter(|last| last.has_expired(watermark, lateness)) {
+            return Err(too_late(*last, lateness, watermark, watermark));
         }
-        let mut open = self.function.assign(row.time).filter(|window| !window.has_expired(row.watermark, lateness));
+        if self.has_bags {
+            self.admit_to(windows.iter().copied(), row, panes)?;
+        }
+        for window in windows.into_iter().filter(|window| !window.has_expired(watermark, lateness)) {
+            self.join_window(window, row.key, row.alone, panes, &|panes, cell| panes.add(cell, row));
+        }
+        Ok(())
+    }
+
+    fn spans(&self) -> &Spans {
+        self.spans.as_ref().expect("a user's windows are joined another way")
+    }
+
+    fn admit(&mut self, row: &Contribution, panes: &mut Panes) -> Result<(), Rejection> {
+        match self.spans.as_mut().map(|spans| spans.around(row.time)) {
+            Some(Span { slice, windows: Some((first, _)) }) if self.joins_its_slice(first, row.watermark, panes) => {
+                self.slices.get(slice, row.key, panes).map_or(Ok(()), |cell| panes.admit(cell, row))
+            }
+            _ => self.admit_to(self.spans().function.assign(row.time), row, panes),
+        }
+    }
+
+    fn admit_to(
+        &mut self,
+        windows: impl Iterator<Item = Window>,
+        row: &Contribution,
+        panes: &mut Panes,
+    ) -> Result<(), Rejection> {
+        let (watermark, lateness) = (row.watermark.max(panes.watermark), panes.windowing.allowed_lateness);
+        let mut open = windows.filter(|window| !window.has_expired(watermark, lateness));
         open.try_for_each(|window| match self.windows.get(window, row.key, panes) {
             Some(cell) => panes.admit(cell, row),
             None => panes.admit(&panes.new_cell(window), row),
@@ -94,31 +145,35 @@ impl AlignedWindows {
     #[inline]
     fn join_with(
         &mut self,
-        key: &[u8],
-        time: Time,
+        arrival: Arrival,
         watermark: Time,
-        alone: bool,
         panes: &mut Panes,
         add: impl Fn(&Panes, &mut Cell),
     ) -> Result<(), Rejection> {
+        let Arrival { key, time, alone, .. } = arrival;
         let (watermark, lateness) = (watermark.max(panes.watermark), panes.windowing.allowed_lateness);
-        let span = self.spans.around(time);
-        let Some((first, last)) = span.windows else { return Ok(()) };
+        let span = self.spans.as_mut().map(|spans| spans.around(time));
+        let Some(Span { slice, windows: Some((first, last)) }) = span else { return Ok(()) };
         if last.has_expired(watermark, lateness) {
             return Err(too_late(last, lateness, watermark, watermark));
         }
         if self.joins_its_slice(first, watermark, panes) {
-            let mut table = self.slices.open(span.slice);
+            let mut table = self.slices.open(slice);
             let index = table.find_or_insert(key, false, Miss::Defer, panes);
             let (_, cell) = table.change(index, panes.journal);
             add(panes, cell);
             self.due = self.due.min(first.end);
-        } else if first == last {
-            self.join_window(first, key, alone, panes, &add);
-        } else {
-            for window in self.function.assign(time).filter(|window| !window.has_expired(watermark, lateness)) {
+            return Ok(());
+        }
+        if first != last {
+            let earlier = self.spans().function.assign(time).filter(|window| *window != last);
+            for window in earlier.filter(|window| !window.has_expired(watermark, lateness)) {
                 self.join_window(window, key, alone, panes, &add);
             }
+        }
+        match self.horizon.as_mut().map(|horizon| horizon.reach_of(time)) {
+            Some(reach) => self.join_reaching(last, arrival, reach, panes, &add),
+            None => self.join_window(last, key, alone, panes, &add),
         }
         Ok(())
     }
@@ -150,6 +205,9 @@ impl AlignedWindows {
 
     /// Counts the bundle as one record in each cell that it reached.
     pub fn end_bundle(&mut self, panes: &mut Panes) {
+        if self.horizon.is_some() {
+            self.carry_from_touched(panes);
+        }
         for (window, index) in self.touched.drain(..) {
             let mut table = self.windows.open(window);
             let (key, cell) = table.change(index, panes.journal);
@@ -177,76 +235,6 @@ impl AlignedWindows {
         }
     }
 
-    /// Passes and expires windows, earliest first, until all are done or the budget is spent.
-    pub fn follow_watermark(&mut self, budget: &mut usize, panes: &mut Panes) {
-        while *budget > 0 {
-            if let Some(slice) = self.spent_slice() {
-                self.slices.drain(slice, budget, panes, |_, _, _| {});
-                continue;
-            }
-            let oldest = self.windows.first();
-            let unpassed =
-                self.windows.by_window.range((Excluded(self.passed_to), Unbounded)).next().map(|next| *next.0);
-            let sliced = self.next_sliced();
-            let due = [
-                oldest.filter(|window| panes.has_expired(*window)),
-                unpassed.filter(|window| window.has_passed(panes.watermark)),
-                sliced.filter(|window| window.has_passed(panes.watermark)),
-            ];
-            match due.into_iter().flatten().min() {
-                Some(window) if Some(window) == sliced => self.take_slices(window, budget, panes),
-                Some(window) if panes.has_expired(window) => self.expire(window, budget, panes),
-                Some(window) => self.pass(window, budget, panes),
-                None => {
-                    let expiry = oldest.map(|window| window.expiry(panes.windowing.allowed_lateness));
-                    let ends = [unpassed, sliced].into_iter().flatten().map(|window| window.end);
-                    self.due = ends.chain(expiry).min().unwrap_or(Time::END);
-                    return;
-                }
-            }
-        }
-    }
-
-    fn pass(&mut self, window: Window, budget: &mut usize, panes: &mut Panes) {
-        let mut table = self.windows.open(window);
-        let mut pass = |table: &mut TableMut, index, panes: &mut Panes| {
-            let (key, cell) = table.change(index, panes.journal);
-            let deadline = cell.deadline;
-            panes.pass(key.as_bytes(), window, cell);
-            self.deadlines.reset(window, key.as_bytes(), deadline, cell.deadline);
-        };
-        if table.has_spilled() {
-            self.passed_cells = 0;
-            for (key, cell) in table.read_on(budget, panes).into_iter().filter(|(_, cell)| !cell.passed) {
-                let index = table.take_back(key, cell, panes.cache);
-                pass(&mut table, index, panes);
-            }
-            if *budget == 0 {
-                return;
-            }
-        } else {
-            while let Some((_, cell)) = table.cells().get_index(self.passed_cells) {
-                if *budget == 0 {
-                    return;
-                }
-                if !cell.passed {
-                    cell.charge(budget);
-                    pass(&mut table, self.passed_cells, panes);
-                }
-                self.passed_cells += 1;
-            }
-        }
-        table.end_reading();
-        (self.passed_to, self.passed_cells) = (window, 0);
-    }
-
-    fn expire(&mut self, window: Window, budget: &mut usize, panes: &mut Panes) {
-        self.windows.drain(window, budget, panes, |panes, key, cell| {
-            panes.expire(key.as_bytes(), window, cell);
-            self.deadlines.reset(window, key.as_bytes(), cell.deadline, Time::END);
-        });
-    }
-
     pub fn seal(&mut self, panes: &mut Panes) {
         self.windows.seal(panes);
         self.slices.seal(panes);
@@ -258,13 +246,13 @@ impl AlignedWindows {
 
     pub fn restore(&mut self, key: Key, stored: Stored, panes: &mut Panes) -> Result<(), Damaged> {
         let (tables, span, cell) = match stored {
-            Stored::Window(window, cell)
-                if self.spans.around(window.start).windows.is_some_and(|it| it.1 == window) =>
-            {
+            Stored::Window(window, cell) if self.could_assign(window) => {
                 self.deadlines.reset(window, key.as_bytes(), Time::END, cell.deadline);
                 (&mut self.windows, window, cell)
             }
-            Stored::Slice(slice, cell) if self.spans.around(slice.start).slice == slice => {
+            Stored::Slice(slice, cell)
+                if self.spans.as_mut().is_some_and(|spans| spans.around(slice.start).slice == slice) =>
+            {
                 (&mut self.slices, slice, cell)
             }
             _ => return Err(Damaged("a cell's window is not one of its step's")),
@@ -274,6 +262,13 @@ impl AlignedWindows {
         Ok(())
     }
 
+    fn could_assign(&mut self, window: Window) -> bool {
+        match &mut self.spans {
+            Some(spans) => spans.around(window.start).windows.is_some_and(|(_, last)| last == window),
+            None => window.start < window.end && window.start.is_finite() && window.end.is_finite(),
+        }
+    }
+
     /// Sets the deadline of a stored cell.
     pub fn survey(&mut self, key: &[u8], stored: Stored) {
         if let Stored::Window(window, cell) = stored {
@@ -281,7 +276,8 @@ impl AlignedWindows {
         }
     }
 
+    /// Without those that are only retained.
     pub fn cell_count(&self) -> usize {
-        self.windows.cell_count() + self.slices.cell_count()
+        self.windows.cells_after(self.progress.closed_to) + self.slices.cells_after(Progress::NONE.closed_to)
     }
 }

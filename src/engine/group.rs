@@ -8,7 +8,7 @@ use crate::expr::EvalError;
 use crate::model::bytes::Writer;
 use crate::model::{DisplayMillis, Key, Millis, Origin, Reason, Rejection, Time, Value, Weight, Window};
 use crate::plan::{Group, Windowing};
-use crate::window::{Aligned, Session, WindowFn};
+use crate::window::{Aligned, Custom, Session, WindowFn};
 use std::borrow::Cow;
 
 /// All of a row that its windows need.
@@ -28,6 +28,12 @@ pub struct Contribution<'a> {
 }
 
 impl Contribution<'_> {
+    /// The window that it opens, in a session step.
+    #[inline]
+    pub fn own_window(&self) -> Window {
+        Window::new(self.time, self.session_end)
+    }
+
     #[inline]
     pub fn add_to(&self, windowing: &Windowing, accumulators: &mut [Accumulator]) {
         for ((aggregator, held), sample) in windowing.aggregators.iter().zip(accumulators).zip(samples(windowing, self))
@@ -56,7 +62,7 @@ pub struct Span {
 /// Finds a time's span. It remembers two, since records come out of order around a boundary.
 #[derive(Debug)]
 pub struct Spans {
-    function: Aligned,
+    pub function: Aligned,
     recent: [Span; 2],
 }
 
@@ -90,6 +96,7 @@ pub struct Grouper {
 enum Assigner {
     Aligned(Spans),
     Session(Session),
+    Custom(Custom),
 }
 
 /// A row that its step wants.
@@ -103,7 +110,8 @@ impl Grouper {
     pub fn new(windowing: &Windowing) -> Grouper {
         let assigner = match &windowing.window {
             WindowFn::Aligned(function) => Assigner::Aligned(Spans::new(function)),
-            WindowFn::Session(session) => Assigner::Session(*session),
+            WindowFn::Session(session) => Assigner::Session(session.clone()),
+            WindowFn::Custom(function) => Assigner::Custom(function.clone()),
         };
         Grouper { assigner, key: Vec::new(), arguments: vec![Value::Null; windowing.arity()] }
     }
@@ -123,6 +131,7 @@ impl Grouper {
         {
             return Ok(None);
         }
+        let mut assigned = Vec::new();
         let (first, last, slice) = match &mut self.assigner {
             Assigner::Aligned(spans) => {
                 let Span { slice, windows: Some((first, last)) } = spans.around(row.time) else { return Ok(None) };
@@ -130,9 +139,15 @@ impl Grouper {
             }
             Assigner::Session(session) => {
                 let gap_by = group.gap_by.as_ref().map(|gap_by| gap_by.eval(slots)).transpose()?;
-                let own = session.open(row.time, gap_by.as_deref().unwrap_or(&Value::Null));
-                let own = own.map_err(|detail| Rejection::new(Reason::Expression, detail))?;
+                let Some(own) = session.open(row.time, gap_by.as_deref().unwrap_or(&Value::Null))? else {
+                    return Ok(None);
+                };
                 (own, own, None)
+            }
+            Assigner::Custom(function) => {
+                assigned = function.assign(row.time)?;
+                let Some((first, last)) = assigned.first().zip(assigned.last()) else { return Ok(None) };
+                (*first, *last, None)
             }
         };
         let lateness = windowing.allowed_lateness;
@@ -143,10 +158,12 @@ impl Grouper {
 
         let late = first.has_passed(row.watermark);
         counts.late += u64::from(late);
-        if late && let Assigner::Aligned(spans) = &self.assigner {
-            let missed =
-                spans.function.assign(row.time).take_while(|window| window.has_expired(row.watermark, lateness));
-            counts.missed_windows += missed.count() as u64;
+        if late {
+            let is_missed = |window: &Window| window.has_expired(row.watermark, lateness);
+            counts.missed_windows += match &self.assigner {
+                Assigner::Aligned(spans) => spans.function.assign(row.time).take_while(is_missed).count(),
+                Assigner::Session(_) | Assigner::Custom(_) => assigned.partition_point(is_missed),
+            } as u64;
         }
         let contribution = Contribution {
             key: &self.key,
@@ -205,7 +222,7 @@ pub fn too_late(window: Window, lateness: Millis, watermark: Time, earned: Time)
             "every window was closed for good by `--drain`. Only `tidepane reset`, or a new `name`, undoes that";
         return Rejection::new(Reason::TooLate, detail);
     }
-    let by = watermark.since(window.expiry(lateness)) + 1;
+    let by = watermark.since(window.expiry(lateness)).saturating_add(1);
     let (cause, setting) = if window.has_expired(earned, lateness) {
         ("later records", format!("a `watermark.delay` longer by {}", DisplayMillis(by)))
     } else {
@@ -225,8 +242,8 @@ pub fn too_late(window: Window, lateness: Millis, watermark: Time, earned: Time)
 #[inline]
 pub fn could_be_sent(row: &Contribution, windowing: &Windowing) -> bool {
     let opens_its_window = match &windowing.window {
-        WindowFn::Aligned(_) => true,
-        WindowFn::Session(session) => row.alone && (1..=session.gap).contains(&row.session_end.since(row.time)),
+        WindowFn::Aligned(_) | WindowFn::Custom(_) => true,
+        WindowFn::Session(session) => (1..=session.gap).contains(&row.session_end.since(row.time)),
     };
     opens_its_window && windowing.can_place(row.time) && (row.weight == Weight::Add || windowing.reads_retractions)
 }

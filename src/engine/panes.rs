@@ -20,6 +20,22 @@ pub struct Fired {
     pub evaluator: Evaluator,
 }
 
+impl Fired {
+    /// Begins a bundle, or goes on with one.
+    pub fn retract(&mut self, key: &[u8], Standing { window, pane, value }: Standing) {
+        let (key, fields) = (Key::new(key), value.len());
+        self.rows.push(FiredRow { key, window, pane, weight: Weight::Retract, fields, ends_bundle: false });
+        self.values.extend(value);
+    }
+
+    #[inline]
+    pub fn end_bundle(&mut self) {
+        if let Some(last) = self.rows.last_mut() {
+            last.ends_bundle = true;
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct FiredRow {
     pub key: Key,
@@ -81,6 +97,11 @@ impl<'a> Panes<'a> {
         window.has_expired(self.watermark, self.windowing.allowed_lateness)
     }
 
+    /// Whether the window has expired, and `retain` has run out too.
+    pub fn is_spent(&self, window: Window) -> bool {
+        self.windowing.deletion(window) <= self.watermark
+    }
+
     pub fn new_cell(&self, window: Window) -> Cell {
         Cell::new(self.windowing, window.has_passed(self.watermark))
     }
@@ -120,6 +141,13 @@ impl<'a> Panes<'a> {
     pub fn expire(&mut self, key: &[u8], window: Window, cell: &mut Cell) {
         let passing = !std::mem::replace(&mut cell.passed, true);
         self.consider_pane(Occasion { passing, last: true }, key, window, cell);
+        (cell.closed, cell.deadline) = (true, Time::END);
+        cell.standing.clear();
+    }
+
+    /// Whether the trigger would fire if it were asked.
+    pub fn is_ready(&self, cell: &Cell, passed: bool) -> bool {
+        self.windowing.trigger.try_fire(&mut cell.trigger.clone(), Moment { clock: self.clock, passed })
     }
 
     #[inline]
@@ -146,29 +174,21 @@ impl<'a> Panes<'a> {
             return;
         }
 
+        cell.standing.drain(..).for_each(|standing| self.fired.retract(key, standing));
         let Fired { rows, values, evaluator } = &mut *self.fired;
-        let before = rows.len();
-        let mut send = |window, pane, weight, fields| {
-            rows.push(FiredRow { key: Key::new(key), window, pane, weight, fields, ends_bundle: false });
-        };
-        for Standing { window, pane, value } in cell.standing.drain(..) {
-            send(window, pane, Weight::Retract, value.len());
-            values.extend(value);
-        }
         let first_field = values.len();
-        if cell.rows > 0 && evaluator.finish(windowing, key, window, &cell.accumulators) {
+        if cell.has_value() && evaluator.finish(windowing, key, window, &cell.accumulators) {
             evaluator.take_value(windowing, values);
             let pane = PaneInfo { timing, index: cell.next_index, last: occasion.last };
             cell.next_index += 1;
-            send(window, pane, Weight::Add, values.len() - first_field);
+            let fields = values.len() - first_field;
+            rows.push(FiredRow { key: Key::new(key), window, pane, weight: Weight::Add, fields, ends_bundle: false });
             if windowing.mode == Mode::Retracting && !occasion.last {
                 cell.standing.reserve_exact(1);
                 cell.standing.push(Standing { window, pane, value: values[first_field..].into() });
             }
         }
-        if let Some(last) = rows[before..].last_mut() {
-            last.ends_bundle = true;
-        }
+        self.fired.end_bundle();
         if windowing.mode == Mode::Discarding && !occasion.last {
             self.journal.dirty += cell.elements();
             windowing.aggregators.iter().zip(&mut cell.accumulators).for_each(|(each, held)| each.clear(held));

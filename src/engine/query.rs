@@ -83,7 +83,8 @@ impl<'a> Search<'a> {
         self.watermark = self.watermark.min(marks.watermark);
         let reading = Reading::new(self, holder, entries, marks);
         match &self.windowing.window {
-            WindowFn::Aligned(function) => aligned::read(&reading, function, &mut self.page),
+            WindowFn::Aligned(function) => aligned::read(&reading, Some(function), &mut self.page),
+            WindowFn::Custom(_) => aligned::read(&reading, None, &mut self.page),
             WindowFn::Session(_) => read_sessions(&reading, &mut self.page),
         }
     }
@@ -114,7 +115,7 @@ fn read_sessions(reading: &Reading, page: &mut Page) -> Result<(), Damaged> {
                     next = Some(reading.position(address.place, address.key));
                     return Verdict::Stop;
                 }
-                let matches = address.place != Place::ExpiredSession && filter.matches(address.key);
+                let matches = matches!(address.place, Place::Session(_)) && filter.matches(address.key);
                 (seen, taken) = (seen + 1, taken + usize::from(matches));
                 if matches { Verdict::Take } else { Verdict::Skip }
             })?;

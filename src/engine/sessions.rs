@@ -1,17 +1,19 @@
-//! Session windows, which merge.
+//! Session windows, which merge, and split where a retraction leaves a gap.
 
+mod indexes;
 mod key_sessions;
 mod spill;
+mod split;
+mod strays;
 
 use super::group::{Contribution, too_late};
 use super::panes::Panes;
 use crate::model::bytes::Writer;
-use crate::model::{DisplayMillis, Key, Millis, Reason, Rejection, Time, Window};
-use crate::state::{Part, Place, Standing, Timers};
+use crate::model::{DisplayMillis, Key, Millis, Reason, Rejection, Time, Weight};
+use crate::state::{Member, Part, Place, Timers};
+use indexes::{Indexes, Turn};
 use indexmap::IndexMap;
 use key_sessions::{KeySessions, Session};
-use smallvec::SmallVec;
-use std::collections::BTreeMap;
 
 #[derive(Debug)]
 pub struct SessionWindows {
@@ -23,25 +25,35 @@ pub struct SessionWindows {
     pub indexes: Indexes,
     gap: Millis,
     has_bags: bool,
+    /// The rows of the bundle that is arriving.
+    touched: Vec<Touch>,
+    scratch: Vec<u8>,
 }
 
-/// What is kept in step with the sessions of all keys, in memory or not.
-#[derive(Debug)]
-pub struct Indexes {
-    /// By each session's anchor.
-    pub deadlines: Timers<Time>,
-    /// The times of standing panes whose sessions have since merged, with how many there are of each.
-    holds: BTreeMap<Time, usize>,
-    pub sessions: usize,
+/// A row that has joined or left its session, whose trigger has yet to hear of it.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Touch {
+    key: Key,
+    time: Time,
+    end: Time,
+    has_left: bool,
 }
 
 impl SessionWindows {
     pub fn new(gap: Millis, has_bags: bool) -> SessionWindows {
-        let indexes = Indexes { deadlines: Timers::new(), holds: BTreeMap::new(), sessions: 0 };
-        SessionWindows { keys: Default::default(), timers: Timers::new(), dirty: Vec::new(), indexes, gap, has_bags }
+        SessionWindows {
+            keys: Default::default(),
+            timers: Timers::new(),
+            dirty: Vec::new(),
+            indexes: Indexes::new(),
+            gap,
+            has_bags,
+            touched: Vec::new(),
+            scratch: Vec::new(),
+        }
     }
 
-    /// No watermark before this passes or expires a session.
+    /// No watermark before this passes, expires or deletes a session.
     #[inline]
     pub fn due(&self) -> Time {
         self.timers.earliest()
@@ -50,43 +62,70 @@ impl SessionWindows {
     /// The time of the earliest retraction that is owed.
     #[inline]
     pub fn hold(&self) -> Time {
-        self.indexes.holds.first_key_value().map_or(Time::END, |(time, _)| *time)
+        self.indexes.earliest_hold()
     }
 
     #[inline]
     pub fn join(&mut self, row: &Contribution, panes: &mut Panes) -> Result<(), Rejection> {
-        let (own, lateness) = (Window::new(row.time, row.session_end), panes.windowing.allowed_lateness);
+        let (own, lateness) = (row.own_window(), panes.windowing.allowed_lateness);
         if panes.has_expired(own) {
             return Err(too_late(own, lateness, panes.watermark, panes.watermark));
         }
+        let has_left = row.weight == Weight::Retract;
+        let is_counted = match self.member(row, panes)? {
+            Some(member) if has_left => self.retract(row, member, panes).map(|()| false)?,
+            member => self.add(row, member, panes)?,
+        };
+        if !is_counted {
+            self.touched.push(Touch { key: Key::new(row.key), time: own.start, end: own.end, has_left });
+            if row.alone {
+                self.end_bundle(panes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether the trigger has heard of it.
+    #[inline]
+    fn add(&mut self, row: &Contribution, member: Option<Member>, panes: &mut Panes) -> Result<bool, Rejection> {
+        let (own, windowing) = (row.own_window(), panes.windowing);
         let found = self.find(row.key, panes);
         let index = found.unwrap_or_else(|| self.insert(Key::new(row.key), KeySessions::default(), panes));
         let keyed = &mut self.keys[index];
+        // The record's own window has not expired, so it ends after every session that has.
+        if row.time < keyed.expired_end {
+            return Err(overlaps_expired(keyed.expired_end, windowing.allowed_lateness, panes.watermark));
+        }
         if self.has_bags {
             keyed.overlapping(own).try_for_each(|session| panes.admit(&session.cell, row))?;
         }
-        // The record's own window has not expired, so it ends after every session that has.
-        if row.time < keyed.expired_end {
-            return Err(overlaps_expired(keyed.expired_end, lateness, panes.watermark));
+        if let Some(member) = &member {
+            keyed.overlapping(own).try_for_each(|session| split::admit(&session.cell, member))?;
         }
 
-        let indexes = &mut self.indexes;
+        let (indexes, counts_now) = (&mut self.indexes, row.alone && keyed.strays.0.is_none());
+        let take = |session: &mut Session, panes: &mut Panes| {
+            session.take_row(row, member, panes);
+            if counts_now {
+                panes.note_record(&mut session.cell);
+                panes.ask(row.key, session.window, &mut session.cell);
+            }
+        };
         let due = if let Some(session) = keyed.only_overlap(own) {
             indexes.change(row.key, session, |session| {
                 let window = session.window.span(own);
                 if window != session.window {
-                    let trigger =
-                        panes.windowing.trigger.merge(&[&session.cell.trigger], window.has_passed(panes.watermark));
+                    let trigger = windowing.trigger.merge(&[&session.cell.trigger], window.has_passed(panes.watermark));
                     session.become_window(window, trigger, panes.watermark);
                 }
-                session.take_record(row, panes);
+                take(session, panes);
             });
-            session.due(lateness)
+            session.due(windowing)
         } else {
             let mut session = indexes.merge(keyed.take_overlapping(own), own, row.key, panes);
-            session.take_record(row, panes);
+            take(&mut session, panes);
             indexes.enter(row.key, &session);
-            let due = session.due(lateness);
+            let due = session.due(windowing);
             keyed.insert(session);
             due
         };
@@ -96,7 +135,7 @@ impl SessionWindows {
         if panes.journal.mark(&mut keyed.dirty) {
             self.dirty.push(Key::new(row.key));
         }
-        Ok(())
+        Ok(counts_now)
     }
 
     pub fn fire_deadlines(&mut self, budget: &mut usize, panes: &mut Panes) {
@@ -104,11 +143,12 @@ impl SessionWindows {
             && let Some((_, anchor, key)) = self.indexes.deadlines.pop_due(panes.clock)
         {
             let Some(keyed) = self.find(key.as_bytes(), panes).map(|index| &mut self.keys[index]) else { continue };
-            let Some(session) = keyed.first_ending_after(anchor) else { continue };
-            session.cell.charge(budget);
-            self.indexes.change(key.as_bytes(), session, |session| {
-                panes.ask(key.as_bytes(), session.window, &mut session.cell);
-            });
+            let mut strays = std::mem::take(&mut keyed.strays);
+            if let Some(session) = keyed.first_ending_after(anchor) {
+                session.cell.charge(budget);
+                self.indexes.give_turn(Turn::Ask, key.as_bytes(), session, &mut strays, panes);
+            }
+            keyed.strays = strays;
             if panes.journal.mark(&mut keyed.dirty) {
                 self.dirty.push(key);
             }
@@ -118,7 +158,7 @@ impl SessionWindows {
         }
     }
 
-    /// Passes and expires sessions, earliest first, until all are done or the budget is spent.
+    /// Passes, expires and deletes sessions, earliest first, until all are done or the budget is spent.
     pub fn follow_watermark(&mut self, budget: &mut usize, panes: &mut Panes) {
         while *budget > 0
             && let Some((time, (), key)) = self.timers.pop_due(panes.watermark)
@@ -145,6 +185,11 @@ impl SessionWindows {
         if end != Time::START && self.forget_at(end, panes.windowing.allowed_lateness) <= panes.watermark {
             (self.keys[index].expired_end, has_changed) = (Time::START, true);
         }
+        self.settle(index, key, has_changed, panes);
+    }
+
+    /// Sets the timer of a key that may have lost sessions, or lets it go if nothing is left of it.
+    fn settle(&mut self, index: usize, key: Key, has_changed: bool, panes: &mut Panes) {
         self.set_timer(index, panes);
         let keyed = &mut self.keys[index];
         // Until its deletions are sealed, a key that has left memory would be read back as it was.
@@ -166,7 +211,7 @@ impl SessionWindows {
         let forget_at = (end != Time::START).then(|| self.forget_at(end, lateness));
         let (key, keyed) = self.keys.get_index_mut(index).expect("the key is in memory");
         self.timers.reset((), key.as_bytes(), keyed.timer, Time::END);
-        let due = keyed.due(lateness).into_iter().chain(forget_at).min();
+        let due = keyed.due(panes.windowing).into_iter().chain(forget_at).min();
         keyed.timer = due.unwrap_or(Time::END);
         due.into_iter().for_each(|due| self.timers.set((), key.as_bytes(), due));
     }
@@ -184,6 +229,7 @@ impl SessionWindows {
                 let address = panes.address(Place::Session(*anchor), key.as_bytes());
                 cell.seal(address, Some(*window), panes.windowing, panes.journal);
             }
+            keyed.strays.seal(key.as_bytes(), panes);
             keyed.weigh(key.as_bytes(), panes.cache);
             keyed.sealed_in = Some(panes.journal.seals);
             if keyed.stored_cells() == 0 {
@@ -194,103 +240,12 @@ impl SessionWindows {
 
     /// What its timers and holds take in memory.
     pub fn index_bytes(&self) -> usize {
-        self.timers.bytes() + self.indexes.deadlines.bytes() + self.indexes.holds.len() * 2 * size_of::<(Time, usize)>()
+        self.timers.bytes() + self.indexes.bytes()
     }
 
     pub fn forget_timers(&mut self) {
         (self.timers, self.indexes.deadlines) = (Timers::new(), Timers::new());
     }
-}
-
-impl Indexes {
-    fn enter(&mut self, key: &[u8], session: &Session) {
-        self.sessions += 1;
-        self.deadlines.reset(session.anchor, key, Time::END, session.cell.deadline);
-        session.owed().into_iter().for_each(|time| self.hold(time));
-    }
-
-    fn leave(&mut self, key: &[u8], session: &Session) {
-        self.sessions -= 1;
-        self.deadlines.reset(session.anchor, key, session.cell.deadline, Time::END);
-        session.owed().into_iter().for_each(|time| self.release(time));
-    }
-
-    #[inline]
-    fn change(&mut self, key: &[u8], session: &mut Session, change: impl FnOnce(&mut Session)) {
-        let (deadline, hold) = (session.cell.deadline, session.owed());
-        change(session);
-        session.cell.dirty = true;
-        self.deadlines.reset(session.anchor, key, deadline, session.cell.deadline);
-        if hold != session.owed() {
-            hold.into_iter().for_each(|time| self.release(time));
-            session.owed().into_iter().for_each(|time| self.hold(time));
-        }
-    }
-
-    fn hold(&mut self, time: Time) {
-        *self.holds.entry(time).or_default() += 1;
-    }
-
-    fn release(&mut self, time: Time) {
-        let count = self.holds.get_mut(&time).expect("each release has its hold");
-        *count -= 1;
-        if *count == 0 {
-            self.holds.remove(&time);
-        }
-    }
-
-    /// The session that a record's own window makes with the parts that it overlaps, which come earliest first.
-    fn merge(&mut self, mut parts: SmallVec<[Session; 2]>, own: Window, key: &[u8], panes: &mut Panes) -> Session {
-        parts.iter().for_each(|part| self.leave(key, part));
-        let window = parts.iter().fold(own, |window, part| window.span(part.window));
-        // The largest part keeps its address, so the fewest stored elements move.
-        let Some(largest) = (0..parts.len()).max_by_key(|&part| parts[part].cell.elements()) else {
-            return Session { anchor: own.start, window, cell: panes.new_cell(window) };
-        };
-        if parts[largest].window == window {
-            return parts.remove(largest);
-        }
-        let triggers: SmallVec<[_; 2]> = parts.iter().map(|part| &part.cell.trigger).collect();
-        let trigger = panes.windowing.trigger.merge(&triggers, window.has_passed(panes.watermark));
-        drop(triggers);
-        let standing = parts.iter_mut().map(|part| std::mem::take(&mut part.cell.standing)).fold(Vec::new(), joined);
-        let mut merged = parts.remove(largest);
-        for part in parts {
-            merged.cell.absorb(panes.windowing, &part.cell.accumulators, part.cell.rows);
-            part.cell.erase(panes.address(Place::Session(part.anchor), key), panes.journal);
-        }
-        merged.cell.standing = standing;
-        merged.become_window(window, trigger, panes.watermark);
-        merged
-    }
-
-    /// Expires or passes the key's earliest session that is due, and says whether there was one.
-    fn advance(&mut self, key: &[u8], keyed: &mut KeySessions, budget: &mut usize, panes: &mut Panes) -> bool {
-        if let Some(mut session) = keyed.take_first_if(|session| panes.has_expired(session.window)) {
-            self.leave(key, &session);
-            session.cell.charge(budget);
-            panes.expire(key, session.window, &mut session.cell);
-            session.cell.erase(panes.address(Place::Session(session.anchor), key), panes.journal);
-            keyed.expired_end = session.window.end;
-            return true;
-        }
-        let Some(session) = keyed.first_unpassed().filter(|session| session.window.has_passed(panes.watermark)) else {
-            return false;
-        };
-        session.cell.charge(budget);
-        self.change(key, session, |session| panes.pass(key, session.window, &mut session.cell));
-        true
-    }
-}
-
-/// Keeps the longer list's memory, since a session that grows without firing can owe very many retractions.
-fn joined(mut earlier: Vec<Standing>, mut later: Vec<Standing>) -> Vec<Standing> {
-    if earlier.len() >= later.len() {
-        earlier.append(&mut later);
-        return earlier;
-    }
-    later.splice(..0, earlier);
-    later
 }
 
 fn seal_expired_end(key: &[u8], keyed: &mut KeySessions, panes: &mut Panes) {
@@ -306,7 +261,7 @@ fn seal_expired_end(key: &[u8], keyed: &mut KeySessions, panes: &mut Panes) {
 
 #[cold]
 fn overlaps_expired(end: Time, lateness: Millis, watermark: Time) -> Rejection {
-    let needed = watermark.since(end) + 1;
+    let needed = watermark.since(end).saturating_add(1);
     let detail = format!(
         "it overlaps a session of its key that ended at {end} and expired {} before the watermark, {watermark}. \
          `allowed_lateness: {}` or more would have kept it",

@@ -11,6 +11,7 @@ use crate::state::{Cache, Cell, Journal, Place};
 use indexmap::IndexMap;
 use indexmap::map::RawEntryApiV1;
 use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
 
 type Cells = IndexMap<Key, Cell, foldhash::fast::RandomState>;
 
@@ -49,6 +50,8 @@ pub enum Miss {
     Read,
     /// Begin a partial one. The seal reads many in one pass, and merges them.
     Defer,
+    /// It has just been looked for.
+    Ignore,
 }
 
 /// With its hash and its place in the index.
@@ -78,8 +81,13 @@ impl Tables {
         TableMut { window, place, table, dirty_tables: &mut self.dirty }
     }
 
-    pub fn cell_count(&self) -> usize {
-        self.by_window.values().map(|table| table.cells.len() + table.spilled).sum()
+    pub fn next_after(&self, window: Window) -> Option<Window> {
+        self.by_window.range((Excluded(window), Unbounded)).next().map(|(next, _)| *next)
+    }
+
+    /// How many cells the windows after this one have.
+    pub fn cells_after(&self, window: Window) -> usize {
+        self.by_window.range((Excluded(window), Unbounded)).map(|(_, table)| table.cells.len() + table.spilled).sum()
     }
 
     /// Deletes a window's cells until the budget is spent, showing each to `last_look`, and the table once it is empty.

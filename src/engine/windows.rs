@@ -5,7 +5,7 @@ use super::group::{Contribution, Partial};
 use super::panes::{Fired, Panes};
 use super::sessions::SessionWindows;
 use crate::model::bytes::Damaged;
-use crate::model::{Key, Rejection, Time, Value};
+use crate::model::{Key, Rejection, Time, Value, Window};
 use crate::plan::{Plan, StepId, Windowing};
 use crate::state::{Address, Cache, Journal, Stored, Timers};
 use crate::window::{Aligned, WindowFn};
@@ -70,8 +70,18 @@ impl Windowing {
 
     /// Whether rows that are on time may reach their windows merged into one, with no change to any pane.
     pub(super) fn can_combine(&self) -> bool {
-        let aligned = matches!(self.window, WindowFn::Aligned(_));
-        aligned && !self.reads_retractions && !self.has_bags() && !self.trigger.counts_early_records()
+        let WindowFn::Aligned(function) = &self.window else { return false };
+        let slices_reach_alike = match *function {
+            Aligned::Sliding { every, .. } => self.emit_empty % every == 0,
+            _ => self.emit_empty == 0,
+        };
+        slices_reach_alike && !self.reads_retractions && !self.has_bags() && !self.trigger.counts_early_records()
+    }
+
+    /// The watermark that deletes a window.
+    #[inline]
+    pub(super) fn deletion(&self, window: Window) -> Time {
+        window.expiry(self.allowed_lateness) + self.retain
     }
 }
 
@@ -79,9 +89,13 @@ impl Windows {
     pub fn new(plan: &Plan, step: StepId, fast_paths: bool) -> Windows {
         let windowing = plan.windowing(step);
         let cells = match &windowing.window {
-            WindowFn::Aligned(function) => {
-                let only_adds = fast_paths && windowing.can_combine() && windowing.trigger.waits_for_watermark();
-                Cells::Aligned(AlignedWindows::new(function, only_adds, windowing.can_refuse()))
+            WindowFn::Aligned(_) | WindowFn::Custom(_) => {
+                // Neither a slice nor a partial cell says how far its rows reach.
+                let only_adds = fast_paths
+                    && windowing.can_combine()
+                    && windowing.trigger.waits_for_watermark()
+                    && windowing.emit_empty == 0;
+                Cells::Aligned(AlignedWindows::new(windowing, only_adds, windowing.can_refuse()))
             }
             WindowFn::Session(session) => Cells::Sessions(SessionWindows::new(session.gap, windowing.can_refuse())),
         };
@@ -129,10 +143,10 @@ impl Windows {
         }
     }
 
-    /// Sessions read no retractions, so each of their bundles is a row that came alone.
     pub fn end_bundle(&mut self, around: Surroundings) {
-        if let (Cells::Aligned(cells), mut panes) = self.open(around) {
-            cells.end_bundle(&mut panes);
+        match self.open(around) {
+            (Cells::Aligned(cells), mut panes) => cells.end_bundle(&mut panes),
+            (Cells::Sessions(cells), mut panes) => cells.end_bundle(&mut panes),
         }
     }
 
@@ -147,7 +161,11 @@ impl Windows {
     #[inline]
     pub fn follow_watermark(&mut self, watermark: Time, budget: &mut usize, around: Surroundings) {
         self.watermark = self.watermark.max(watermark);
-        if self.watermark < self.due() {
+        let due = match &self.cells {
+            Cells::Aligned(cells) => cells.due.min(cells.deletion_due),
+            Cells::Sessions(cells) => cells.due(),
+        };
+        if self.watermark < due {
             return;
         }
         match self.open(around) {
@@ -182,6 +200,7 @@ impl Windows {
         }
     }
 
+    /// Without the windows that are only retained.
     pub fn cell_count(&self) -> usize {
         match &self.cells {
             Cells::Aligned(cells) => cells.cell_count(),

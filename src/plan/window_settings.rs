@@ -1,23 +1,50 @@
 //! What `emit_empty`, `retain` and the kind of window ask of a step.
 
 use super::Windowing;
+use super::firing::{is_global, mode_name};
 use super::problems::Problems;
-use super::spec::StepSpec;
-use crate::window::WindowFn;
+use super::spec::{Spanned, StepSpec};
+use crate::model::{DisplayMillis, Millis, Mode};
+use crate::window::{Aligned, WindowFn};
 
 pub fn check(step: &StepSpec, windowing: &Windowing, problems: &mut Problems) {
-    for (name, setting) in [("emit_empty", &step.emit_empty), ("retain", &step.retain)] {
-        if let Some(setting) = setting {
-            problems.add(&setting.span, format!("`{name}` is not built yet"), "remove it");
-        }
+    if let Some(emit_empty) = step.emit_empty.as_ref().filter(|setting| setting.value > 0) {
+        check_emit_empty(emit_empty, &windowing.window, problems);
     }
-    if let (Some(window), WindowFn::Session(_), true) = (&step.window, &windowing.window, windowing.reads_retractions) {
-        let fix = "give the earlier step `trigger: never`, so that each of its windows gives one final pane";
-        problems.add(&window.span, "retractions into a session window are not built yet", fix);
+    if let Some(retain) = step.retain.as_ref().filter(|setting| setting.value > 0 && is_global(&windowing.window)) {
+        let message = "the global window never expires, so there is nothing to retain";
+        problems.add(&retain.span, message, "remove `retain`; its value can be queried at any time");
+    }
+    // Even a row that is only replaced can then have another gap.
+    let can_split = windowing.reads_retractions && windowing.repeats && step.gap_by.is_some();
+    if let Some(mode) = step.mode.as_ref().filter(|mode| can_split && mode.value != Mode::Retracting) {
+        let message = format!("`{}` panes cannot take back a session that shrinks or splits", mode_name(mode.value));
+        let fix = "use `mode: retracting`, or `trigger: never` for one final pane when each session expires";
+        problems.add(&mode.span, message, fix);
+    }
+}
+
+fn check_emit_empty(Spanned { value, span }: &Spanned<Millis>, window: &WindowFn, problems: &mut Problems) {
+    let step = if let WindowFn::Aligned(aligned) = window { aligned.least_step() } else { None };
+    let Some(step) = step else {
+        let message = format!("`emit_empty` needs fixed, sliding or calendar windows, and this step has {window}");
+        let fix = match window {
+            WindowFn::Session(_) => "remove it: a session's pane already says that its key has fallen silent",
+            _ => "remove it, or use a window such as `{fixed: 1m}`",
+        };
+        return problems.add(span, message, fix);
+    };
+    let (windows, most) = (value / step, Aligned::MAX_WINDOWS_PER_RECORD);
+    if windows > most {
+        let message = format!("a record would be followed by {windows} empty windows, and {most} is the most");
+        problems.add(span, message, format!("make it at most {}, or use longer windows", DisplayMillis(step * most)));
     }
 }
 
 /// Those of them on which the meaning of stored state depends, each with its value in one spelling.
-pub fn fingerprint(_: &Windowing) -> Vec<(&'static str, String)> {
-    Vec::new()
+///
+/// A cell says itself whether it has expired, so `retain` may change.
+pub fn fingerprint(windowing: &Windowing) -> Vec<(&'static str, String)> {
+    let emit_empty = Some(windowing.emit_empty).filter(|duration| *duration > 0);
+    emit_empty.map(|duration| ("emit_empty", DisplayMillis(duration).to_string())).into_iter().collect()
 }

@@ -87,6 +87,7 @@ fn slack(window: &WindowFn) -> Option<Millis> {
     const HOUR: Millis = 3_600_000;
     let days = match window {
         WindowFn::Session(session) => return Some(session.gap),
+        WindowFn::Custom(custom) => return Some(custom.longest),
         WindowFn::Aligned(Aligned::Sliding { size, .. }) => return Some(*size),
         WindowFn::Aligned(Aligned::Global) => return None,
         WindowFn::Aligned(Aligned::Calendar { unit, .. }) => match unit {

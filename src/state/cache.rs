@@ -127,7 +127,7 @@ fn hash(place: Place, key: &[u8]) -> u64 {
     let seed = match place {
         Place::Window(window) => window.end.0,
         Place::Slice(slice) => !slice.end.0,
-        Place::Session(_) | Place::ExpiredSession => 0,
+        Place::Session(_) | Place::ExpiredSession | Place::Strays => 0,
     };
     // Seed 0 would give the hash that picks a key's partition, of which a task sees only a part.
     xxh3_64_with_seed(key, seed as u64 ^ 0x9e37_79b9_7f4a_7c15)

@@ -1,11 +1,12 @@
 //! The state of one key in one window, and its stored form.
 
-use super::{Address, Journal, MAX_COUNT, Part};
+use super::{Address, Journal, MAX_COUNT, Members, Part, Reach};
 use crate::aggregate::{Accumulator, Aggregator};
 use crate::model::bytes::{Damaged, Reader, Writer};
 use crate::model::{PaneInfo, Time, Timing, Value, Window};
 use crate::plan::Windowing;
 use crate::trigger::TriggerState;
+use crate::window::WindowFn;
 
 /// A longer head is stored in pieces, so that each fits in a message.
 pub(super) const PIECE_BYTES: usize = 256 << 10;
@@ -25,8 +26,11 @@ pub struct Cell {
     pub next_index: u64,
     /// Oldest window first.
     pub standing: Vec<Standing>,
+    extra: Option<Box<Extra>>,
     /// The watermark move that passes the window has been dealt with.
     pub passed: bool,
+    /// So has the one that expires it, and it is only kept for queries.
+    pub closed: bool,
     /// A record has joined since a pane was last considered.
     pub unfired: bool,
     /// One of those joined, under the present bounds, before the window passed.
@@ -41,6 +45,24 @@ pub struct Cell {
     heap_bytes: u32,
     /// It is not spilled before the seal with this number.
     pub kept_until: u32,
+}
+
+/// What only some steps keep in their cells.
+#[derive(Debug)]
+enum Extra {
+    Reach(Reach),
+    Members(Members),
+}
+
+impl Extra {
+    #[inline]
+    fn of(windowing: &Windowing) -> Option<Box<Extra>> {
+        if windowing.emit_empty > 0 {
+            return Some(Box::new(Extra::Reach(Reach::new())));
+        }
+        let can_split = windowing.reads_retractions && matches!(windowing.window, WindowFn::Session(_));
+        can_split.then(|| Box::new(Extra::Members(Members::default())))
+    }
 }
 
 /// A pane that was sent and not yet retracted.
@@ -60,7 +82,9 @@ impl Cell {
             deadline: Time::END,
             next_index: 0,
             standing: Vec::new(),
+            extra: Extra::of(windowing),
             passed,
+            closed: false,
             unfired: false,
             unfired_on_time: false,
             touched: false,
@@ -81,9 +105,38 @@ impl Cell {
         self.rows += rows;
     }
 
-    /// How many elements its bags hold.
+    /// Whether it has rows, or `emit_empty` gives it a pane without.
+    #[inline]
+    pub fn has_value(&self) -> bool {
+        self.rows > 0 || self.reach().is_some_and(|reach| reach.inherited != Time::START)
+    }
+
+    /// In a step with `emit_empty`.
+    #[inline]
+    pub fn reach(&self) -> Option<&Reach> {
+        if let Some(Extra::Reach(reach)) = self.extra.as_deref() { Some(reach) } else { None }
+    }
+
+    #[inline]
+    pub fn reach_mut(&mut self) -> Option<&mut Reach> {
+        if let Some(Extra::Reach(reach)) = self.extra.as_deref_mut() { Some(reach) } else { None }
+    }
+
+    /// In a session that can split.
+    #[inline]
+    pub fn members(&self) -> Option<&Members> {
+        if let Some(Extra::Members(members)) = self.extra.as_deref() { Some(members) } else { None }
+    }
+
+    #[inline]
+    pub fn members_mut(&mut self) -> Option<&mut Members> {
+        if let Some(Extra::Members(members)) = self.extra.as_deref_mut() { Some(members) } else { None }
+    }
+
+    /// How many elements its bags hold, and how many members it has.
     pub fn elements(&self) -> usize {
-        self.accumulators.iter().filter_map(Accumulator::bag).map(|bag| bag.len()).sum()
+        let in_bags: usize = self.accumulators.iter().filter_map(Accumulator::bag).map(|bag| bag.len()).sum();
+        in_bags + self.members().map_or(0, Members::len)
     }
 
     /// About what it takes in memory. That changes only when it is sealed.
@@ -105,7 +158,9 @@ impl Cell {
     pub(super) fn weigh(&mut self, head_bytes: usize) {
         let standing = self.standing.iter().map(|pane| size_of::<Standing>() + size_of_val(&*pane.value));
         let bytes = head_bytes + self.accumulators.iter().map(Accumulator::heap_bytes).chain(standing).sum::<usize>();
-        self.heap_bytes = bytes.try_into().unwrap_or(u32::MAX);
+        let extra =
+            self.extra.as_ref().map_or(0, |_| size_of::<Extra>()) + self.members().map_or(0, Members::heap_bytes);
+        self.heap_bytes = (bytes + extra).try_into().unwrap_or(u32::MAX);
     }
 
     /// Takes from a budget of cells what firing this one costs. Each element of a bag may need a deletion of its own.
@@ -131,15 +186,19 @@ impl Cell {
             journal.put(address, Part::Head(piece), bytes);
         }
         (pieces..self.stored_pieces).for_each(|piece| journal.delete(address, Part::Head(piece.into())));
+        let mut put = |aggregate, element: &[u8], count| {
+            head.clear();
+            if count > 0 {
+                head.put_unsigned(count);
+            }
+            journal.put(address, Part::Element { aggregate, element }, &head);
+        };
         for (aggregate, accumulator) in self.accumulators.iter_mut().enumerate() {
             let Some(bag) = accumulator.bag_mut() else { continue };
-            bag.seal(&mut |element, count| {
-                head.clear();
-                if count > 0 {
-                    head.put_unsigned(count);
-                }
-                journal.put(address, Part::Element { aggregate, element }, &head);
-            });
+            bag.seal(&mut |element, count| put(aggregate, element, count));
+        }
+        if let Some(members) = self.members_mut() {
+            members.seal(&mut |member, count| put(windowing.aggregators.len(), member, count));
         }
         journal.scratch = head;
         (self.stored_pieces, self.dirty) = (pieces, false);
@@ -155,10 +214,14 @@ impl Cell {
             let Some(bag) = accumulator.bag() else { continue };
             bag.for_each_stored(&mut |element| journal.delete(address, Part::Element { aggregate, element }));
         }
+        if let Some(members) = self.members() {
+            let aggregate = self.accumulators.len();
+            members.for_each_stored(&mut |element| journal.delete(address, Part::Element { aggregate, element }));
+        }
     }
 
     fn write_head(&self, windowing: &Windowing, out: &mut Vec<u8>) {
-        let flags = [self.passed, self.unfired, self.unfired_on_time, self.deadline != Time::END];
+        let flags = [self.passed, self.unfired, self.unfired_on_time, self.deadline != Time::END, self.closed];
         out.push(flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u8::from(flag)));
         if self.deadline != Time::END {
             out.put_time(self.deadline);
@@ -177,6 +240,7 @@ impl Cell {
             out.put_unsigned(value.len() as u64);
             value.iter().for_each(|field| out.put_value(field));
         }
+        self.reach().into_iter().for_each(|reach| reach.write(out));
     }
 
     /// Reads a head whose pieces have been joined, with a session's bounds if it `has_bounds`. Its bags are empty.
@@ -186,6 +250,7 @@ impl Cell {
         let flags = reader.byte()?;
         let mut cell = Cell {
             passed: flags & 1 != 0,
+            closed: flags & 16 != 0,
             unfired: flags & 2 != 0,
             unfired_on_time: flags & 4 != 0,
             deadline: if flags & 8 != 0 { reader.time()? } else { Time::END },
@@ -194,6 +259,7 @@ impl Cell {
             trigger: windowing.trigger.read(reader)?,
             accumulators: read_accumulators(reader, windowing)?,
             standing: (0..reader.unsigned()?).map(|_| read_standing(reader)).collect::<Result<_, _>>()?,
+            extra: Extra::of(windowing),
             touched: false,
             dirty: false,
             partial: false,
@@ -201,6 +267,9 @@ impl Cell {
             heap_bytes: 0,
             kept_until: 0,
         };
+        if let Some(reach) = cell.reach_mut() {
+            *reach = Reach::read(reader)?;
+        }
         cell.weigh(head.len());
         if cell.rows.unsigned_abs().max(cell.next_index) > MAX_COUNT {
             return Err(Damaged("a cell's counts are impossible"));
@@ -209,6 +278,11 @@ impl Cell {
     }
 
     pub fn restore_element(&mut self, aggregate: usize, element: &[u8], count: &[u8]) -> Result<(), Damaged> {
+        if aggregate == self.accumulators.len()
+            && let Some(members) = self.members_mut()
+        {
+            return members.restore(element, Reader(count).unsigned()?);
+        }
         let bag = self.accumulators.get_mut(aggregate).and_then(Accumulator::bag_mut);
         bag.ok_or(Damaged("an element belongs to no bag"))?.restore(element, Reader(count).unsigned()?)
     }

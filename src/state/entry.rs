@@ -22,6 +22,8 @@ pub enum Place {
     Session(Time),
     /// The end of the key's last expired session. It lies before the key's sessions, at the start of time.
     ExpiredSession,
+    /// Standing panes of sessions that have since split or shrunk. They lie after the key's sessions, at the end of time.
+    Strays,
 }
 
 /// Names a cell.
@@ -40,7 +42,7 @@ pub(super) const AFTER_PARTS: u8 = 2;
 pub enum Part<'a> {
     /// A piece of all but the cell's bags.
     Head(u32),
-    /// An element of the bag of this aggregate. The entry's value is its count.
+    /// An element of the bag of this aggregate, or after the last aggregate a session's row. The value is its count.
     Element { aggregate: usize, element: &'a [u8] },
 }
 
@@ -56,6 +58,13 @@ impl<'a> Address<'a> {
         Address { step, place: Place::Window(Window::new(Time::START, Time::START)), key: &[] }
     }
 
+    /// What the keys of all of a step's entries start with.
+    pub fn of_step(step: &str) -> Vec<u8> {
+        let mut bytes = vec![VERSION];
+        bytes.put_bytes(step.as_bytes());
+        bytes
+    }
+
     /// Appends what the keys of all of this cell's entries start with.
     pub fn write(&self, out: &mut Vec<u8>) {
         out.push(VERSION);
@@ -69,6 +78,7 @@ impl<'a> Address<'a> {
             }
             Place::Session(anchor) => put_session(self.key, anchor, out),
             Place::ExpiredSession => put_session(self.key, Time::START, out),
+            Place::Strays => put_session(self.key, Time::END, out),
         }
     }
 
@@ -115,6 +125,7 @@ impl<'a> Entry<'a> {
             1 => (Place::Slice(read_window(&mut reader)?), reader.bytes()?),
             2 => match (reader.bytes()?, read_ordered(&mut reader)?) {
                 (key, Time::START) => (Place::ExpiredSession, key),
+                (key, Time::END) => (Place::Strays, key),
                 (key, anchor) => (Place::Session(anchor), key),
             },
             _ => return Err(Damaged("an entry is of an unknown kind")),
@@ -166,6 +177,7 @@ mod tests {
                 Part::Element { aggregate: 3, element: b"e" },
                 b"\x01\x01s\x02\x01k\x80\0\0\0\0\0\0\x02\x01\x03e".to_vec(),
             ),
+            (Place::Strays, Part::Head(0), b"\x01\x01s\x02\x01k\xff\xff\xff\xff\xff\xff\xff\xff\0".to_vec()),
         ];
         for (place, part, golden) in &samples {
             let entry = Entry { address: Address { step: "s", place: *place, key: b"k" }, part: *part };

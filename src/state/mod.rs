@@ -5,6 +5,8 @@ mod cell;
 mod changes;
 mod entry;
 mod filter;
+mod members;
+mod reach;
 mod stored;
 mod timers;
 
@@ -12,6 +14,8 @@ pub use cache::{Cache, Survey};
 pub use cell::{Cell, Standing};
 pub use changes::{Changes, Journal};
 pub use entry::{Address, CHECKPOINT_KEY, Entry, Part, Place};
+pub use members::{Member, Members};
+pub use reach::Reach;
 pub use stored::{Stored, scan_cells};
 pub use timers::Timers;
 

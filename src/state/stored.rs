@@ -13,8 +13,16 @@ use std::ops::ControlFlow;
 pub enum Stored {
     Window(Window, Cell),
     Slice(Window, Cell),
-    Session { anchor: Time, window: Window, cell: Cell },
-    ExpiredSession { end: Time },
+    Session {
+        anchor: Time,
+        window: Window,
+        cell: Cell,
+    },
+    ExpiredSession {
+        end: Time,
+    },
+    /// A cell that has nothing but standing panes.
+    Strays(Cell),
 }
 
 impl Stored {
@@ -24,26 +32,33 @@ impl Stored {
             Stored::Slice(slice, _) => Place::Slice(slice),
             Stored::Session { anchor, .. } => Place::Session(anchor),
             Stored::ExpiredSession { .. } => Place::ExpiredSession,
+            Stored::Strays(_) => Place::Strays,
         }
     }
 
     pub fn into_cell(self) -> Option<Cell> {
         match self {
-            Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } => Some(cell),
+            Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } | Stored::Strays(cell) => {
+                Some(cell)
+            }
             Stored::ExpiredSession { .. } => None,
         }
     }
 
     pub fn bytes(&self) -> usize {
         match self {
-            Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } => cell.bytes(),
+            Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } | Stored::Strays(cell) => {
+                cell.bytes()
+            }
             Stored::ExpiredSession { .. } => 0,
         }
     }
 
     pub(super) fn charge(&self, budget: &mut usize) {
         match self {
-            Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } => cell.charge(budget),
+            Stored::Window(_, cell) | Stored::Slice(_, cell) | Stored::Session { cell, .. } | Stored::Strays(cell) => {
+                cell.charge(budget)
+            }
             Stored::ExpiredSession { .. } => *budget = budget.saturating_sub(1),
         }
     }
@@ -76,12 +91,14 @@ pub(super) fn scan_cells_after(
         Some((key, stored)) => visit(key, stored),
         None => Ok(ControlFlow::Continue(())),
     };
+    let step = Address::of_step(from.step);
     entries.scan(&start, &mut |key, value| {
+        // Another step's entries may have another form.
+        if !key.starts_with(&step) {
+            return Ok(ControlFlow::Break(()));
+        }
         let entry = Entry::read_key(key)?;
-        if entry.address.step != from.step
-            || !wanted(entry.address.place)
-            || (entry.part == Part::Head(0) && offer(current.take())?.is_break())
-        {
+        if !wanted(entry.address.place) || (entry.part == Part::Head(0) && offer(current.take())?.is_break()) {
             return Ok(ControlFlow::Break(()));
         }
         Assembly::extend(&mut current, entry, value, windowing).map(ControlFlow::Continue)
@@ -156,13 +173,25 @@ impl Assembly {
     fn finish(mut self, windowing: &Windowing) -> Result<(Key, Stored), Damaged> {
         self.cell.iter_mut().for_each(|(cell, _)| cell.weigh(self.head.len()));
         let stored = match self.place {
-            Place::Window(window) => Stored::Window(window, self.take_cell(windowing)?.0),
+            Place::Window(window) => {
+                let (cell, _) = self.take_cell(windowing)?;
+                if cell
+                    .reach()
+                    .is_some_and(|reach| reach.furthest() > Time::LATEST.min(window.end + windowing.emit_empty))
+                {
+                    return Err(Damaged("a cell's rows reach further than `emit_empty`"));
+                }
+                Stored::Window(window, cell)
+            }
             Place::Slice(slice) => Stored::Slice(slice, self.take_cell(windowing)?.0),
             Place::Session(anchor) => {
                 let (cell, bounds) = self.take_cell(windowing)?;
-                Stored::Session { anchor, window: bounds.expect("a session's head has bounds"), cell }
+                let window = bounds.expect("a session's head has bounds");
+                cell.members().map_or(Ok(()), |members| members.check(window, cell.rows))?;
+                Stored::Session { anchor, window, cell }
             }
             Place::ExpiredSession => Stored::ExpiredSession { end: Reader(&self.head).time()? },
+            Place::Strays => Stored::Strays(self.take_cell(windowing)?.0),
         };
         Ok((self.key, stored))
     }

@@ -51,6 +51,23 @@ impl Aligned {
         }
     }
 
+    /// The window that starts next after this one.
+    pub fn after(&self, window: Window) -> Window {
+        match *self {
+            Aligned::Sliding { every, .. } => Window::new(window.start + every, window.end + every),
+            Aligned::Calendar { .. } | Aligned::Global => self.slice(window.end),
+        }
+    }
+
+    /// The least time from one window's start to the next one's, leaving changes of the clocks aside.
+    pub fn least_step(&self) -> Option<Millis> {
+        match *self {
+            Aligned::Sliding { every, .. } => Some(every),
+            Aligned::Calendar { unit, .. } => Some(unit.fewest_days() * 86_400_000),
+            Aligned::Global => None,
+        }
+    }
+
     /// The most windows that one record can be in.
     pub fn windows_per_record(&self) -> i64 {
         match *self {

@@ -33,6 +33,16 @@ impl CalendarUnit {
         }
     }
 
+    pub(super) fn fewest_days(self) -> i64 {
+        match self {
+            CalendarUnit::Day => 1,
+            CalendarUnit::Week => 7,
+            CalendarUnit::Month => 28,
+            CalendarUnit::Quarter => 90,
+            CalendarUnit::Year => 365,
+        }
+    }
+
     pub(super) fn window(self, time: Time, zone: &TimeZone) -> Window {
         let time = time.clamp(FIRST, LAST);
         let mut date = self.first_day(zone.to_datetime(Timestamp::from_millisecond(time.0).expect(IN_RANGE)).date());

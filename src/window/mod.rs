@@ -2,12 +2,14 @@
 
 mod aligned;
 mod calendar;
+pub mod custom;
 mod session;
 #[cfg(test)]
 mod tests;
 
 pub use aligned::Aligned;
 pub use calendar::CalendarUnit;
+pub use custom::{Custom, WindowFns};
 pub use session::Session;
 
 use std::fmt;
@@ -16,6 +18,8 @@ use std::fmt;
 pub enum WindowFn {
     Aligned(Aligned),
     Session(Session),
+    /// A user's windows that do not merge. Those that do are sessions.
+    Custom(Custom),
 }
 
 /// In words, such as `fixed windows of 1m`. Two that differ in meaning differ in words.
@@ -24,6 +28,7 @@ impl fmt::Display for WindowFn {
         match self {
             WindowFn::Aligned(aligned) => aligned.fmt(f),
             WindowFn::Session(session) => session.fmt(f),
+            WindowFn::Custom(custom) => custom.fmt(f),
         }
     }
 }

@@ -1,23 +1,33 @@
 //! The window that a record opens in a session. Merging is the engine's job.
 
-use crate::model::{DisplayMillis, Millis, Time, Value, Window};
+use super::Custom;
+use crate::model::{DisplayMillis, Millis, Reason, Rejection, Time, Value, Window};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 use std::fmt;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Session {
+    /// No record's own window is longer.
     pub gap: Millis,
     pub cut_every: Option<Millis>,
+    /// A user's function, which then gives each record's own window.
+    pub custom: Option<Custom>,
 }
 
 impl Session {
-    /// The window that a record opens. `gap_by` is its own gap in seconds, or null. The error names the cause and the fix.
+    /// The window that a record opens. `gap_by` is its own gap in seconds, or null. Only a user's function gives none.
     #[inline]
-    pub fn open(&self, time: Time, gap_by: &Value) -> Result<Window, String> {
-        let gap = if gap_by.is_null() { self.gap } else { own_gap(gap_by)?.min(self.gap) };
+    pub fn open(&self, time: Time, gap_by: &Value) -> Result<Option<Window>, Rejection> {
+        if let Some(custom) = &self.custom {
+            return custom.open(time);
+        }
+        let gap = match gap_by {
+            Value::Null => self.gap,
+            seconds => own_gap(seconds).map_err(|detail| Rejection::new(Reason::Expression, detail))?.min(self.gap),
+        };
         let cut = self.cut_every.map_or(Time::END, |every| time.floor(every, 0) + every);
-        Ok(Window::new(time, cut.min(time + gap)))
+        Ok(Some(Window::new(time, cut.min(time + gap))))
     }
 }
 
@@ -48,6 +58,9 @@ fn to_millis(seconds: &Value) -> Option<Millis> {
 
 impl fmt::Display for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(custom) = &self.custom {
+            return write!(f, "{custom}, which merge and start out up to {} long", DisplayMillis(self.gap));
+        }
         write!(f, "sessions with a gap of {}", DisplayMillis(self.gap))?;
         self.cut_every.map_or(Ok(()), |every| write!(f, ", cut every {}", DisplayMillis(every)))
     }

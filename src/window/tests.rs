@@ -89,14 +89,14 @@ fn extreme_times_are_in_their_windows() {
         }
     }
     assert_eq!(Aligned::Global.assign(Time::END).collect::<Vec<_>>(), [Window::GLOBAL]);
-    let session = Session { gap: CENTURY, cut_every: Some(CENTURY) };
-    assert_eq!(session.open(Time::END, &Value::Null).unwrap().end, Time::END);
+    let session = Session { gap: CENTURY, cut_every: Some(CENTURY), custom: None };
+    assert_eq!(session.open(Time::END, &Value::Null).unwrap().unwrap().end, Time::END);
 }
 
 #[test]
 fn gap_by_is_in_seconds_with_gap_as_its_default_and_cap() {
-    let end =
-        |gap_by: &Value| Session { gap: 60_000, cut_every: None }.open(Time(0), gap_by).map(|window| window.end.0);
+    let session = Session { gap: 60_000, cut_every: None, custom: None };
+    let end = |gap_by: &Value| session.open(Time(0), gap_by).map(|own| own.unwrap().end.0).map_err(|it| it.detail);
     assert_eq!(end(&Value::Null), Ok(60_000));
     assert_eq!(end(&Value::Interval(250)), Ok(250));
     for (seconds, millis) in [
@@ -121,9 +121,9 @@ fn gap_by_is_in_seconds_with_gap_as_its_default_and_cap() {
 
 #[test]
 fn cut_every_clips_at_the_first_multiple_after_the_time() {
-    let session = Session { gap: 30, cut_every: Some(100) };
+    let session = Session { gap: 30, cut_every: Some(100), custom: None };
     for (time, end) in [(50, 80), (90, 100), (100, 130), (-10, 0)] {
-        assert_eq!(session.open(Time(time), &Value::Null), Ok(span(time, end)));
+        assert_eq!(session.open(Time(time), &Value::Null).unwrap(), Some(span(time, end)));
     }
 }
 
@@ -137,6 +137,6 @@ fn windows_are_described_in_words() {
     ] {
         assert_eq!(WindowFn::Aligned(windows).to_string(), words);
     }
-    let session = WindowFn::Session(Session { gap: 1000, cut_every: Some(86_400_000) });
+    let session = WindowFn::Session(Session { gap: 1000, cut_every: Some(86_400_000), custom: None });
     assert_eq!(session.to_string(), "sessions with a gap of 1s, cut every 1d");
 }

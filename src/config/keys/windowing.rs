@@ -8,7 +8,8 @@ pub const CALENDAR_UNITS: Words<CalendarUnit> =
     Words { words: &["day", "week", "month", "quarter", "year"], meanings: &[Day, Week, Month, Quarter, Year] };
 pub const MAX_COUNT: u64 = 1_000_000_000_000;
 
-pub const WINDOW_FORM: Form = Form::Either(&[Form::Words(&["global"]), Form::Section(&WINDOW)]);
+pub const WINDOW_FORM: Form =
+    Form::Either(&[Form::Words(&["global"]), Form::Section(&WINDOW), Form::Text("registered name")]);
 pub static TRIGGER_FORM: Form = Form::Either(&[Form::Words(&["watermark", "never"]), Form::Section(&TRIGGER)]);
 
 const OFFSET: Key =

@@ -8,7 +8,7 @@ use crate::config::{Fault, keys};
 use crate::model::{DisplayMillis, Millis};
 use crate::plan::spec::Spanned;
 use crate::trigger::Trigger;
-use crate::window::{Aligned, Session, WindowFn};
+use crate::window::{Aligned, Session, WindowFn, WindowFns};
 
 const STAND_IN: Aligned = Aligned::Sliding { size: 60_000, every: 60_000, offset: 0 };
 
@@ -24,7 +24,8 @@ impl Reader<'_> {
                 _ => self.session(entry, &mut gap_by).map(WindowFn::Session),
             })
         } else {
-            self.scalar(node, window_word).map(|word| word.value)
+            let registered = &self.registry.windows;
+            self.scalar(node, |text| window_word(text, registered)).map(|word| word.value)
         };
         let gap_by = gap_by.filter(|_| window.is_some());
         (Spanned { value: window.unwrap_or(WindowFn::Aligned(STAND_IN)), span: node.span.clone() }, gap_by)
@@ -71,12 +72,12 @@ impl Reader<'_> {
 
     fn session(&mut self, Entry { key, value }: &Entry, gap_by: &mut Option<Spanned<String>>) -> Option<Session> {
         if value.entries().is_none() {
-            return Some(Session { gap: self.scalar(value, positive_duration)?.value, cut_every: None });
+            return Some(Session { gap: self.scalar(value, positive_duration)?.value, cut_every: None, custom: None });
         }
         let fields = self.fields(&keys::SESSION, value, &key.span);
         *gap_by = self.optional(&fields, "gap_by", values::text);
         let cut_every = self.optional(&fields, "cut_every", positive_duration).map(|it| it.value);
-        Some(Session { gap: self.optional(&fields, "gap", positive_duration)?.value, cut_every })
+        Some(Session { gap: self.optional(&fields, "gap", positive_duration)?.value, cut_every, custom: None })
     }
 
     /// Nothing if any part of it is bad, since a stand-in could break the rules for the whole.
@@ -119,13 +120,19 @@ impl Reader<'_> {
     }
 }
 
-fn window_word(text: &str) -> Result<WindowFn, Fault> {
+fn window_word(text: &str, registered: &WindowFns) -> Result<WindowFn, Fault> {
+    if let Some(window) = registered.get(text) {
+        return Ok(window.clone());
+    }
     let fix = match values::parse_duration(text) {
         _ if text == "global" => return Ok(WindowFn::Aligned(Aligned::Global)),
         Ok(size) => format!("say which kind: `{{fixed: {0}}}` or `{{session: {0}}}`", DisplayMillis(size)),
-        Err(_) => "write `{fixed: 1m}`, `{sliding: {size: 10m, every: 1m}}`, `{session: 30m}`, \
-                   `{calendar: {unit: day, zone: UTC}}` or `global`"
-            .to_owned(),
+        Err(_) => {
+            let built_in = "`{fixed: 1m}`, `{sliding: {size: 10m, every: 1m}}`, `{session: 30m}`, \
+                            `{calendar: {unit: day, zone: UTC}}`";
+            let own: String = registered.names().map(|name| format!(", `{name}`")).collect();
+            format!("write {built_in}{own} or `global`")
+        }
     };
     Err(Fault::new("this is not a window", fix))
 }

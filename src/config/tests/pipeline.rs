@@ -51,9 +51,9 @@ fn windows_are_read() {
         assert_eq!((size, every, offset), expected);
     }
     assert!(matches!(window("global"), WindowFn::Aligned(Aligned::Global)));
-    assert!(matches!(window("{session: 1s}"), WindowFn::Session(Session { gap: 1000, cut_every: None })));
+    assert!(matches!(window("{session: 1s}"), WindowFn::Session(Session { gap: 1000, cut_every: None, custom: None })));
     let cut = window("{session: {gap: 1s, gap_by: g, cut_every: 2s}}");
-    assert!(matches!(cut, WindowFn::Session(Session { gap: 1000, cut_every: Some(2000) })));
+    assert!(matches!(cut, WindowFn::Session(Session { gap: 1000, cut_every: Some(2000), custom: None })));
     let week = window("{calendar: {unit: week}}");
     assert!(matches!(week, WindowFn::Aligned(Aligned::Calendar { unit: CalendarUnit::Week, .. })));
 }

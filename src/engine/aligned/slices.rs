@@ -22,13 +22,14 @@ impl Sliced {
 impl AlignedWindows {
     /// The earliest window that has slices to take.
     pub(super) fn next_sliced(&self) -> Option<Window> {
-        self.function.assign(self.slices.first()?.start).find(|window| window.end > self.sliced.to)
+        self.spans.as_ref()?.function.assign(self.slices.first()?.start).find(|window| window.end > self.sliced.to)
     }
 
     /// A slice that no later window holds.
     pub(super) fn spent_slice(&mut self) -> Option<Window> {
+        let spans = self.spans.as_mut()?;
         let is_spent =
-            |slice: &Window| self.spans.around(slice.start).windows.is_none_or(|(_, last)| last.end <= self.sliced.to);
+            |slice: &Window| spans.around(slice.start).windows.is_none_or(|(_, last)| last.end <= self.sliced.to);
         self.slices.first().filter(is_spent)
     }
 

@@ -7,7 +7,7 @@ use super::reading::{Reading, Verdict};
 use crate::model::bytes::Damaged;
 use crate::model::{Key, Time, Window};
 use crate::state::{Address, Cell, Place};
-use crate::window::Aligned;
+use crate::window::{Aligned, WindowFn};
 use std::collections::{BTreeMap, VecDeque};
 
 /// The wanted cells of one window or slice.
@@ -18,22 +18,32 @@ struct Table {
     rest: Option<Key>,
 }
 
-pub fn read(reading: &Reading, function: &Aligned, page: &mut Page) -> Result<(), Damaged> {
+/// A user's windows have no `function` here, since they have no slices.
+pub fn read(reading: &Reading, function: Option<&Aligned>, page: &mut Page) -> Result<(), Damaged> {
     let query = reading.query;
     let start = query.start.as_ref().and_then(|start| match start.address() {
         Address { place: Place::Window(window), key, .. } => Some((window, key)),
         _ => None,
     });
-    let mut least_end = start.map_or(Time::START, |(window, _)| window.end).max(query.from + 1);
+    let mut least = start.iter().map(|(window, _)| *window).fold(Window::new(Time::START, query.from + 1), Window::max);
     // Consecutive windows share all but a few of their slices.
     let mut slices = VecDeque::new();
     let mut has_advanced = false;
-    while let Some(window) = next_window(reading, function, least_end)?.filter(|window| window.start < query.to) {
+    let overhang = if let WindowFn::Custom(custom) = &reading.windowing.window { custom.longest } else { 0 };
+    while let Some(window) = next_window(reading, function, least)? {
+        // Only a user's window can end after another and start before it.
+        if window.start >= query.to && window.end > query.to + overhang {
+            break;
+        }
         let position = |key: &[u8]| reading.position(Place::Window(window), key);
         let first_key = start.filter(|(start, _)| *start == window).map_or(&[][..], |(_, key)| key);
         if page.ends_before(&position(first_key)) || (has_advanced && reading.is_spent()) {
             page.end_at(position(first_key));
             break;
+        }
+        (least, has_advanced) = (after(window), true);
+        if window.start >= query.to {
+            continue;
         }
         if window.end > reading.marks.sliced.to {
             read_slices(reading, window, first_key, &mut slices)?;
@@ -64,22 +74,26 @@ pub fn read(reading: &Reading, function: &Aligned, page: &mut Page) -> Result<()
             slices.clear();
         }
         reading.spend(slices.len());
-        (least_end, has_advanced) = (window.end + 1, true);
     }
     Ok(())
 }
 
-/// The earliest window that ends at `least_end` or later, and has cells or slices to take.
-fn next_window(reading: &Reading, function: &Aligned, least_end: Time) -> Result<Option<Window>, Damaged> {
-    let own = match reading.peek(Place::Window(Window::new(Time::START, least_end)))? {
+/// The least of the windows that come after this one.
+fn after(window: Window) -> Window {
+    Window::new(Time(window.start.0.saturating_add(1)), window.end)
+}
+
+/// The earliest window, from `least` on, that has cells or slices to take.
+fn next_window(reading: &Reading, function: Option<&Aligned>, least: Window) -> Result<Option<Window>, Damaged> {
+    let own = match reading.peek(Place::Window(least))? {
         Some(Place::Window(window)) => Some(window),
         _ => None,
     };
-    let Aligned::Sliding { size, .. } = *function else { return Ok(own) };
-    let least_end = least_end.max(reading.marks.sliced.to + 1);
-    let mut after = least_end - size;
+    let Some(function @ &Aligned::Sliding { size, .. }) = function else { return Ok(own) };
+    let least = least.max(Window::new(Time::START, reading.marks.sliced.to + 1));
+    let mut after = least.end - size;
     while let Some(slice) = next_slice(reading, after)? {
-        if let Some(sliced) = function.assign(slice.start).find(|window| window.end >= least_end) {
+        if let Some(sliced) = function.assign(slice.start).find(|window| *window >= least) {
             return Ok(Some(own.map_or(sliced, |own| own.min(sliced))));
         }
         after = slice.end;

@@ -61,10 +61,10 @@ impl<'a> Page<'a> {
         Page { query, found: BTreeMap::new(), end: None }
     }
 
-    /// A cell whose rows have all been retracted has no value.
+    /// A cell whose rows have all been retracted has no value, unless `emit_empty` gives it one.
     pub fn offer(&mut self, position: Position, found: Found) {
         let is_past = self.query.start.as_ref().is_some_and(|start| position < *start);
-        if found.cell.rows <= 0 || is_past || self.ends_before(&position) {
+        if !found.cell.has_value() || is_past || self.ends_before(&position) {
             return;
         }
         self.found.insert(position, found);

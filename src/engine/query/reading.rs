@@ -87,11 +87,15 @@ struct Sieve<'a> {
 impl Entries for Sieve<'_> {
     fn scan(&self, from: &[u8], visit: &mut Visitor) -> Result<(), Damaged> {
         let (mut judge, mut verdict) = (self.judge.borrow_mut(), Verdict::Take);
+        let step = Address::of_step(self.reading.step);
         self.reading.entries.scan(from, &mut |key, value| {
             self.reading.spend(1);
+            if !key.starts_with(&step) {
+                return Ok(ControlFlow::Break(()));
+            }
             let Entry { address, part } = Entry::read_key(key)?;
             if part == Part::Head(0) {
-                verdict = if address.step == self.reading.step { judge(address) } else { Verdict::Stop };
+                verdict = judge(address);
             }
             match verdict {
                 Verdict::Take => visit(key, value),

@@ -1,9 +1,11 @@
 //! The sessions of one key, which never overlap.
 
+use super::strays::Strays;
 use crate::engine::group::Contribution;
 use crate::engine::panes::Panes;
-use crate::model::{Key, Millis, Time, Window};
-use crate::state::{Cache, Cell, Stored};
+use crate::model::{Key, Time, Window};
+use crate::plan::Windowing;
+use crate::state::{Cache, Cell, Member, Stored};
 use crate::trigger::TriggerState;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
@@ -16,7 +18,7 @@ const SESSIONS_TO_A_NODE: usize = 11;
 
 #[derive(Debug)]
 pub struct Session {
-    /// The time of one of its records, which names it while its bounds change.
+    /// A time within it, which names it while its bounds change.
     pub anchor: Time,
     pub window: Window,
     pub cell: Cell,
@@ -34,17 +36,22 @@ impl Session {
     }
 
     #[inline]
-    pub fn take_record(&mut self, row: &Contribution, panes: &mut Panes) {
+    pub fn take_row(&mut self, row: &Contribution, member: Option<Member>, panes: &Panes) {
         self.cell.dirty = true;
         panes.add(&mut self.cell, row);
-        panes.note_record(&mut self.cell);
-        panes.ask(row.key, self.window, &mut self.cell);
+        if let Some((members, member)) = self.cell.members_mut().zip(member) {
+            members.count(member, row.weight as i64);
+        }
     }
 
     /// The watermark that next concerns it.
     #[inline]
-    pub fn due(&self, allowed_lateness: Millis) -> Time {
-        if self.cell.passed { self.window.expiry(allowed_lateness) } else { self.window.end }
+    pub fn due(&self, windowing: &Windowing) -> Time {
+        match (self.cell.passed, self.cell.closed) {
+            (_, true) => windowing.deletion(self.window),
+            (true, _) => self.window.expiry(windowing.allowed_lateness),
+            _ => self.window.end,
+        }
     }
 
     /// The time of the earliest pane that it must retract for a session that has merged into it.
@@ -62,6 +69,9 @@ pub struct KeySessions {
     earlier: BTreeMap<Time, Session>,
     /// Every session that ends at or before this has been passed.
     passed_to: Time,
+    /// Every session that ends at or before this has expired, and is only retained.
+    closed_to: Time,
+    pub strays: Strays,
     /// The end of the last expired session, while a record could still overlap it.
     pub expired_end: Time,
     pub stored_expired_end: Time,
@@ -80,6 +90,8 @@ impl Default for KeySessions {
             latest: None,
             earlier: BTreeMap::new(),
             passed_to: Time::START,
+            closed_to: Time::START,
+            strays: Strays::default(),
             expired_end: Time::START,
             stored_expired_end: Time::START,
             timer: Time::END,
@@ -145,10 +157,18 @@ impl KeySessions {
         self.first_ending_after(self.passed_to)
     }
 
+    pub fn first_unclosed(&mut self) -> Option<&mut Session> {
+        while let Some(closed) = self.first_ending_after(self.closed_to).filter(|session| session.cell.closed) {
+            self.closed_to = closed.window.end;
+        }
+        self.first_ending_after(self.closed_to)
+    }
+
     /// The watermark that next concerns one of them, if there is any.
-    pub fn due(&mut self, allowed_lateness: Millis) -> Option<Time> {
-        let expiry = self.first_ending_after(Time::START)?.window.expiry(allowed_lateness);
-        Some(self.first_unpassed().map_or(expiry, |session| session.window.end.min(expiry)))
+    pub fn due(&mut self, windowing: &Windowing) -> Option<Time> {
+        let first = self.first_ending_after(Time::START)?.due(windowing);
+        let unclosed = self.first_unclosed().map_or(first, |session| session.due(windowing).min(first));
+        Some(self.first_unpassed().map_or(unclosed, |session| session.window.end.min(unclosed)))
     }
 
     /// Gives the session, if the cell is one.
@@ -159,6 +179,7 @@ impl KeySessions {
                 return self.first_ending_after(anchor).map(|session| &*session);
             }
             Stored::ExpiredSession { end } => (self.expired_end, self.stored_expired_end) = (end, end),
+            Stored::Strays(cell) => self.strays = Strays(Some(Box::new(cell))),
             Stored::Window(..) | Stored::Slice(..) => {}
         }
         None
@@ -166,7 +187,8 @@ impl KeySessions {
 
     /// How many cells a seal leaves of it.
     pub fn stored_cells(&self) -> usize {
-        self.earlier.len() + usize::from(self.latest.is_some()) + usize::from(self.expired_end != Time::START)
+        let others = [self.latest.is_some(), self.expired_end != Time::START, self.strays.0.is_some()];
+        self.earlier.len() + others.into_iter().map(usize::from).sum::<usize>()
     }
 
     /// It is not spilled before the seal with this number.
@@ -184,7 +206,8 @@ impl KeySessions {
     pub fn weigh(&mut self, key: &[u8], cache: &mut Cache) {
         let heaps = self.earlier.values().chain(&self.latest).map(|session| session.cell.bytes() - size_of::<Cell>());
         let nodes = self.earlier.len().next_multiple_of(SESSIONS_TO_A_NODE) * size_of::<Session>();
-        let bytes = Key::bytes_of(key) + size_of::<(KeySessions, [usize; 3])>() + nodes + heaps.sum::<usize>();
+        let strays = self.strays.0.as_ref().map_or(0, |cell| cell.bytes());
+        let bytes = Key::bytes_of(key) + size_of::<(KeySessions, [usize; 3])>() + nodes + strays + heaps.sum::<usize>();
         cache.cell_bytes -= std::mem::take(&mut self.bytes);
         self.grow(bytes, cache);
     }

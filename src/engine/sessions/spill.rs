@@ -2,6 +2,7 @@
 
 use super::SessionWindows;
 use super::key_sessions::{KeySessions, Session};
+use super::split::check_rows;
 use crate::engine::panes::Panes;
 use crate::model::bytes::Damaged;
 use crate::model::{Key, Time};
@@ -43,12 +44,14 @@ impl SessionWindows {
             self.keys.get_index_of(&key).unwrap_or_else(|| self.insert(key.clone(), KeySessions::default(), panes));
         let keyed = &mut self.keys[index];
         match &stored {
-            Stored::Session { anchor, window, .. } => {
+            Stored::Session { anchor, window, cell } => {
                 if keyed.overlapping(*window).next().is_some() || !(window.start..window.end).contains(anchor) {
                     return Err(Damaged("a session's bounds are impossible"));
                 }
+                check_rows(cell, *window, panes.windowing)?;
             }
             Stored::ExpiredSession { .. } => {}
+            Stored::Strays(cell) => cell.standing.iter().for_each(|pane| self.indexes.hold(pane.window.pane_time())),
             Stored::Window(..) | Stored::Slice(..) => return Err(Damaged("a session step has a cell of another kind")),
         }
         keyed.grow(stored.bytes(), panes.cache);
@@ -65,10 +68,10 @@ impl SessionWindows {
         let due = match stored {
             Stored::Session { anchor, window, cell } => {
                 self.indexes.deadlines.reset(anchor, key, Time::END, cell.deadline);
-                Session { anchor, window, cell }.due(lateness)
+                Session { anchor, window, cell }.due(panes.windowing)
             }
             Stored::ExpiredSession { end } => self.forget_at(end, lateness),
-            Stored::Window(..) | Stored::Slice(..) => return,
+            Stored::Window(..) | Stored::Slice(..) | Stored::Strays(_) => return,
         };
         self.timers.set((), key, self.keys.get(key).map_or(due, |keyed| keyed.timer));
     }

@@ -38,9 +38,12 @@ pub struct Step {
     /// Each window gives one pane at most.
     fires_once: bool,
     pub allowed_lateness: Millis,
+    pub emit_empty: Millis,
+    pub retain: Millis,
+    pub reads_retractions: bool,
     pub mode: Mode,
     emission: [&'static str; 2],
-    /// Beside `v: sum(v)`.
+    /// Beside `v`, which is the sum of `v`, and 0 in an empty window.
     pub aggregates: Vec<(&'static str, &'static str)>,
     /// Whether it has `having: v % 3 <> 0`, which comes and goes as a sum grows.
     pub has_having: bool,
@@ -61,6 +64,14 @@ pub enum Windows {
     Day,
     Global,
     Session { gap: Millis, gap_by_value: bool, cut_every: Option<Millis> },
+    Nested,
+    Bursts,
+}
+
+impl Windows {
+    pub fn merge(self) -> bool {
+        matches!(self, Windows::Session { .. } | Windows::Bursts)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -122,6 +133,23 @@ impl Case {
         Case { steps, delay, partitions, shuffle_partitions, events }
     }
 
+    /// Its second step has sessions, fed by panes that fire at every record and come and go with `having`.
+    pub fn splitting(rng: &mut Rng) -> Case {
+        loop {
+            let mut case = Case::random(rng, false);
+            if let [first, second, ..] = &mut case.steps[..]
+                && second.reads_retractions
+                && second.windows.merge()
+            {
+                (first.trigger, first.has_having) = ("{repeat: {count: 1}}".into(), true);
+                if let Windows::Sliding { size, every, .. } = &mut first.windows {
+                    (*size, *every) = (*size * 1000 / *every, 1000);
+                }
+                return case;
+            }
+        }
+    }
+
     pub fn pipeline(&self) -> String {
         let watermark = format!("{{delay: {}ms, idle_after: never}}", self.delay);
         let mut yaml = format!("name: random\nsources:\n  s0: {{time: ts, watermark: {watermark}}}\nsteps:\n");
@@ -150,16 +178,18 @@ impl Step {
         };
         let every = pick(rng, &[2000, 5000, 20_000]);
         let offset = pick(rng, &[0, 0, 500, -1000]);
-        let windows = match rng.u8(..12) {
+        let windows = match rng.u8(..14) {
             _ if upstream.is_some_and(|step| matches!(step.windows, Windows::Global)) => Windows::Global,
-            0..4 if !reads_retractions => Windows::Session {
+            0..4 => Windows::Session {
                 gap: pick(rng, &[1000, 3000, 6000]),
                 gap_by_value: !reads_parts && one_in(rng, 3),
                 cut_every: one_in(rng, 4).then_some(10_000),
             },
-            0..6 => Windows::Sliding { size: every, every, offset },
+            4..6 => Windows::Sliding { size: every, every, offset },
             6..10 => Windows::Sliding { size: every * pick(rng, &[1, 3, 4, 6, 7]) / 2, every, offset },
             10 => Windows::Day,
+            11 => Windows::Nested,
+            12 => Windows::Bursts,
             _ => Windows::Global,
         };
         let least_lateness = upstream.map_or(0, |step| step.allowed_lateness);
@@ -171,7 +201,7 @@ impl Step {
         let mode = match pick(rng, &[Mode::Discarding, Mode::Accumulating, Mode::Retracting]) {
             mode if fires_once => mode,
             _ if reads_retractions => Mode::Retracting,
-            Mode::Discarding if !matches!(windows, Windows::Session { .. }) => Mode::Discarding,
+            Mode::Discarding if !windows.merge() => Mode::Discarding,
             mode if is_last => mode,
             _ => Mode::Retracting,
         };
@@ -180,7 +210,17 @@ impl Step {
             Mode::Discarding => 2..pick(rng, &[5, 6]),
             _ => 0..pick(rng, &[5, 8]),
         };
+        let emit_empty = match windows {
+            _ if !one_in(rng, 3) => 0,
+            Windows::Sliding { .. } => pick(rng, &[1, every, every + 500, if wide { every } else { 4 * every }]),
+            Windows::Day => pick(rng, &[10_000, 86_410_000]),
+            _ => 0,
+        };
+        let retain = if matches!(windows, Windows::Global) { 0 } else { pick(rng, &[0, 0, 0, 1, 7000, 100_000]) };
         Step {
+            emit_empty,
+            retain,
+            reads_retractions,
             filters: !reads_parts && one_in(rng, 4),
             partitioned: key == KeyBy::Key && one_in(rng, 3),
             emission: [pick(rng, &["always", "if_changed"]), pick(rng, &["always", "if_changed"])],
@@ -205,21 +245,26 @@ impl Step {
             }
             Windows::Day => "{calendar: {unit: day, zone: UTC}}".into(),
             Windows::Global => "global".into(),
+            Windows::Nested => "nested".into(),
+            Windows::Bursts => "bursts".into(),
             Windows::Session { gap, gap_by_value, cut_every } => format!(
                 "{{session: {{gap: {gap}ms{}{}}}}}",
-                if gap_by_value { ", gap_by: v" } else { "" },
+                if gap_by_value { ", gap_by: 'greatest(v, 1)'" } else { "" },
                 cut_every.map_or(String::new(), |every| format!(", cut_every: {every}ms"))
             ),
         };
         let aggregates: String = self.aggregates.iter().map(|(name, call)| format!(", {name}: {call}")).collect();
+        let sum = if self.emit_empty > 0 { "'coalesce(sum(v), 0)'" } else { "sum(v)" };
         let mut settings = vec![
             format!("window: {window}"),
             format!("trigger: {}", self.trigger),
             format!("allowed_lateness: {}ms", self.allowed_lateness),
+            format!("emit_empty: {}ms", self.emit_empty),
+            format!("retain: {}ms", self.retain),
             format!("mode: {:?}", self.mode).to_lowercase(),
             format!("on_time: {}", self.emission[0]),
             format!("on_close: {}", self.emission[1]),
-            format!("aggregate: {{v: sum(v){aggregates}}}"),
+            format!("aggregate: {{v: {sum}{aggregates}}}"),
         ];
         let optional = [
             (self.filters, "where: v <> 3"),

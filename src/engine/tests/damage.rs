@@ -1,7 +1,7 @@
 //! Damaged shuffle messages and entries are refused, or at worst give wrong values. They never panic or hang.
 
 use super::cluster::{Cluster, Stored};
-use super::stored::{golden_entries, golden_messages, local, send, shuffled};
+use super::stored::{golden_entries, golden_messages, lingering, local, send, shuffled};
 use super::{FIRST_CLOCK, topology};
 use crate::model::Time;
 use crate::model::bytes::Writer;
@@ -27,6 +27,7 @@ fn damaged(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 /// Uses whatever state there is in every way.
 fn go_on(cluster: &mut Cluster) {
     send(cluster, 15, 2);
+    [(2, 1), (1, -1), (2, -1)].into_iter().for_each(|(seconds, v)| send(cluster, seconds, v));
     cluster.set_clock(FIRST_CLOCK + 60_000);
     send(cluster, 40, 1);
     cluster.settle();
@@ -72,6 +73,8 @@ fn damaged_shuffle_messages_never_panic() {
 #[test]
 fn damaged_entries_never_panic() {
     assert!(restore_damaged(&local(), 0, &golden_entries()) > 0);
+    let sample = lingering();
+    assert!(restore_damaged(&sample, 0, &sample.stored[0].lock()) > 0);
 }
 
 #[test]

@@ -1,13 +1,16 @@
 mod case;
-mod cluster;
+pub(in crate::engine) mod cluster;
 mod damage;
+mod functions;
 mod model;
-mod outcome;
+pub(in crate::engine) mod outcome;
 mod promise;
+mod retained;
+mod splits;
 mod stored;
 mod user_aggregates;
+mod user_windows;
 
-use crate::Registry;
 use crate::config::{Config, Environment};
 use crate::model::Time;
 use crate::plan::{Input, Topology};
@@ -17,7 +20,7 @@ use std::sync::Arc;
 const FIRST_CLOCK: Time = Time(4_102_444_800_000);
 
 fn config(pipeline: &str) -> Config {
-    let parsed = Config::parse(pipeline, "pipeline", &Environment::new(), &Registry::new(), Input::Ends);
+    let parsed = Config::parse(pipeline, "pipeline", &Environment::new(), &functions::registry(), Input::Ends);
     parsed.unwrap_or_else(|error| panic!("{error}\n{pipeline}"))
 }
 

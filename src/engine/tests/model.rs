@@ -1,6 +1,7 @@
 //! A naive model of a pipeline's final results. It shares no rule with the engine.
 
 use super::case::{Case, Event, KeyBy, Sent, Step, Windows};
+use super::functions;
 use super::outcome::{Group, Results};
 use crate::model::{Time, Window};
 use serde_json::{Value as Json, json};
@@ -50,12 +51,26 @@ pub fn windows_of(step: &Step, row: &Row) -> Vec<Window> {
         Windows::Sliding { size, every, offset } => aligned(size, every, offset),
         Windows::Day => aligned(86_400_000, 86_400_000, 0),
         Windows::Global => vec![Window::GLOBAL],
+        Windows::Nested => functions::nested(row.time),
+        Windows::Bursts => functions::bursts(row.time),
         Windows::Session { gap, gap_by_value, cut_every } => {
-            let gap = if gap_by_value { gap.min(row.v * 1000) } else { gap };
+            let gap = if gap_by_value { gap.min(row.v.max(1) * 1000) } else { gap };
             let cut = cut_every.map_or(i64::MAX, |every| (time.div_euclid(every) + 1) * every);
             vec![Window::new(row.time, Time(cut.min(time + gap)))]
         }
     }
+}
+
+/// The windows that start within `emit_empty` after a row.
+fn windows_after(step: &Step, row: &Row) -> Vec<Window> {
+    let (size, every, offset) = match step.windows {
+        Windows::Sliding { size, every, offset } => (size, every, offset),
+        Windows::Day => (86_400_000, 86_400_000, 0),
+        _ => return Vec::new(),
+    };
+    let latest = (row.time.0 - offset).div_euclid(every) * every + offset;
+    let starts = (1..).map(|ahead| latest + ahead * every).take_while(|start| *start <= row.time.0 + step.emit_empty);
+    starts.map(|start| Window::new(Time(start), Time(start + size))).collect()
 }
 
 pub fn is_open(step: &Step, window: Window, row: &Row) -> bool {
@@ -77,9 +92,12 @@ pub fn groups(step: &Step, rows: &[Row]) -> Vec<(Group, Vec<Row>)> {
     for row in rows {
         for window in windows_of(step, row).into_iter().filter(|window| is_open(step, *window, row)) {
             by_start.entry((key_of(step, row), window.start, window.end)).or_default().push(*row);
+            for empty in windows_after(step, row) {
+                by_start.entry((key_of(step, row), empty.start, empty.end)).or_default();
+            }
         }
     }
-    let merges = matches!(step.windows, Windows::Session { .. });
+    let merges = step.windows.merge();
     let mut groups: Vec<(Group, Vec<Row>)> = Vec::new();
     for ((key, start, end), rows) in by_start {
         match groups.last_mut() {
@@ -120,6 +138,7 @@ fn value(step: &Step, mut rows: Vec<Row>) -> Json {
     let mut value = json!({"v": values.iter().sum::<i64>()});
     for (name, _) in &step.aggregates {
         value[name] = match *name {
+            "held" | "listed" if values.is_empty() => Json::Null,
             "rows" | "held" => json!(values.len()),
             "least" => json!(values.iter().min()),
             "most" => json!(values.iter().max()),

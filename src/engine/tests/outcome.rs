@@ -1,12 +1,12 @@
 //! What a run sent, and the results that a reader of its panes is left with.
 
-use super::case::{Step, Windows};
+use super::case::Step;
 use crate::config::parse_timestamp;
 use crate::engine::{DeadLetter, Destination, Messages};
-use crate::model::{Mode, Window};
+use crate::model::{Mode, Time, Window};
 use crate::plan::Plan;
 use serde_json::{Value as Json, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A key's one field, if it has one, and a window.
 pub type Group = (Option<i64>, Window);
@@ -48,6 +48,9 @@ pub fn by_group(panes: &[Json]) -> BTreeMap<Group, Vec<&Json>> {
 
 /// The pane left standing, the last pane, or the panes combined, as the step's mode has it.
 pub fn results(step: &Step, panes: &[Json]) -> Results {
+    if step.windows.merge() && step.mode == Mode::Retracting {
+        check_that_standing_sessions_never_overlap(panes);
+    }
     let mut results = Results::new();
     // Later ends come first, and of those the earliest start, so a session comes before all that merged into it.
     let mut groups: Vec<_> = by_group(panes).into_iter().collect();
@@ -55,9 +58,8 @@ pub fn results(step: &Step, panes: &[Json]) -> Results {
     let mut outer: Option<Group> = None;
     for (group, messages) in groups {
         let standing = follow(step, &messages);
-        let merged_into = outer.filter(|(key, window)| {
-            matches!(step.windows, Windows::Session { .. }) && *key == group.0 && window.span(group.1) == *window
-        });
+        let merged_into =
+            outer.filter(|(key, window)| step.windows.merge() && *key == group.0 && window.span(group.1) == *window);
         let whole = *outer.insert(merged_into.unwrap_or(group));
         match (step.mode, standing) {
             (Mode::Discarding, _) => {
@@ -69,6 +71,21 @@ pub fn results(step: &Step, panes: &[Json]) -> Results {
         }
     }
     results
+}
+
+/// A reader would count their rows twice.
+fn check_that_standing_sessions_never_overlap(panes: &[Json]) {
+    let mut standing: BTreeSet<Group> = BTreeSet::new();
+    for pane in panes {
+        let group @ (key, window) = group_of(pane);
+        if pane["op"] == "retract" {
+            standing.remove(&group);
+            continue;
+        }
+        let next = standing.range((key, Window::new(Time::START, window.start + 1))..).next();
+        assert!(next.is_none_or(|(its_key, other)| *its_key != key || other.start >= window.end), "{pane} {next:?}");
+        standing.insert(group);
+    }
 }
 
 /// Checks the order of one group's messages, and gives the last pane unless it was retracted.
@@ -83,6 +100,10 @@ fn follow<'a>(step: &Step, messages: &[&'a Json]) -> Option<&'a Json> {
         }
         assert!(step.mode != Mode::Retracting || standing.is_none(), "{message} follows a pane that still stands");
         let pane = &message["pane"];
+        // A session that has changed can get the same bounds again, as a new window.
+        if step.reads_retractions && step.windows.merge() && pane["index"] == 0 {
+            previous = previous.filter(|previous| previous["last"] == true);
+        }
         assert_eq!(pane["index"], previous.map_or(0, |pane| pane["index"].as_u64().unwrap() + 1), "{message}");
         if let Some(previous) = previous {
             assert_eq!(previous["last"], false, "{message} follows the last pane");

@@ -2,12 +2,11 @@
 //!
 //! `TIDEPANE_TEST_SEEDS=5000` runs more seeds, and `TIDEPANE_TEST_SEEDS=17..18` one.
 
-use super::case::{Case, Event, Sent, Windows};
+use super::case::{Case, Event, Sent};
 use super::cluster::Cluster;
 use super::model::{self, Row};
 use super::outcome::{Group, Outcome, Results, by_group, group_of, results};
-use super::{FIRST_CLOCK, config, topology};
-use crate::Registry;
+use super::{FIRST_CLOCK, config, functions, topology};
 use crate::batch::{Batch, Input, Outputs, Playback};
 use crate::engine::{Limits, Messages, Part, Tally, TaskOptions};
 use crate::local::LocalPipeline;
@@ -16,16 +15,24 @@ use crate::plan::TaskId;
 use fastrand::Rng;
 use serde_json::Value as Json;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 /// Wide cases are slow, so there is one of them to fifty of the seeds that the environment asks for.
-fn for_each_case(usual: u64, wide: bool, mut check: impl FnMut(&Case, u64)) {
-    let seeds = std::env::var("TIDEPANE_TEST_SEEDS").map_or(0..usual, |asked| match asked.split_once("..") {
+pub fn for_each_case(usual: u64, wide: bool, check: impl FnMut(&Case, u64)) {
+    for_each_seed(seeds(usual, if wide { 50 } else { 1 }), |rng| Case::random(rng, wide), check);
+}
+
+pub fn seeds(usual: u64, rarity: u64) -> Range<u64> {
+    std::env::var("TIDEPANE_TEST_SEEDS").map_or(0..usual, |asked| match asked.split_once("..") {
         Some((from, to)) => from.parse().unwrap()..to.parse().unwrap(),
-        None => 0..asked.parse::<u64>().unwrap() / if wide { 50 } else { 1 },
-    });
+        None => 0..asked.parse::<u64>().unwrap() / rarity,
+    })
+}
+
+pub fn for_each_seed(seeds: Range<u64>, make: impl Fn(&mut Rng) -> Case, mut check: impl FnMut(&Case, u64)) {
     for seed in seeds {
-        let case = Case::random(&mut Rng::with_seed(seed), wide);
+        let case = make(&mut Rng::with_seed(seed));
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| check(&case, seed))) {
             eprintln!(
                 "seed {seed}, {} and {} partitions\n{}",
@@ -181,17 +188,12 @@ fn run_locally(case: &Case, fast_paths: bool) -> (Outcome, Tally) {
 
 /// What is flushed, delivered and committed when depends on `rng` alone, so it is the same on both paths.
 fn run_interleaved(case: &Case, cluster: &mut Cluster, rng: &mut Rng, rarity: u32) {
-    let links: Vec<_> = cluster.in_flight.keys().copied().collect();
+    play(case, cluster, rng, rarity);
+    finish(cluster, rng);
+}
+
+pub fn play(case: &Case, cluster: &mut Cluster, rng: &mut Rng, rarity: u32) {
     let (tasks, rarity, mut clock) = (cluster.tasks.len(), rng.u32(1..=rarity), FIRST_CLOCK);
-    let stir = |cluster: &mut Cluster, rng: &mut Rng| {
-        for _ in 0..rng.usize(..=tasks + links.len()) {
-            match rng.u8(..8) {
-                0 => cluster.commit(rng.usize(..tasks)),
-                1..4 => cluster.flush(rng.usize(..tasks)),
-                _ => rng.choice(&links).into_iter().for_each(|link| cluster.deliver(*link, rng.usize(1..4))),
-            }
-        }
-    };
     for event in &case.events {
         match *event {
             Event::Send(sent) => cluster.send(sent.partition, &sent.json()),
@@ -206,15 +208,29 @@ fn run_interleaved(case: &Case, cluster: &mut Cluster, rng: &mut Rng, rarity: u3
             stir(cluster, rng);
         }
     }
+}
+
+pub fn finish(cluster: &mut Cluster, rng: &mut Rng) {
     cluster.raise_watermark(Time::END);
     (0..4).for_each(|_| stir(cluster, rng));
     cluster.end();
 }
 
+fn stir(cluster: &mut Cluster, rng: &mut Rng) {
+    let (tasks, links) = (cluster.tasks.len(), Vec::from_iter(cluster.in_flight.keys().copied()));
+    for _ in 0..rng.usize(..=tasks + links.len()) {
+        match rng.u8(..8) {
+            0 => cluster.commit(rng.usize(..tasks)),
+            1..4 => cluster.flush(rng.usize(..tasks)),
+            _ => rng.choice(&links).into_iter().for_each(|link| cluster.deliver(*link, rng.usize(1..4))),
+        }
+    }
+}
+
 fn run_batch(case: &Case, rows: &[Row]) -> Vec<Results> {
     let line = |row: &Row| Sent { partition: 0, time: row.time, k: row.k.unwrap(), v: row.v }.json() + "\n";
     let (file, spec) = (rows.iter().map(line).collect::<String>(), config(&case.pipeline()).spec);
-    let batch = Batch::new(&spec, &Registry::new(), Playback::Plain { workers: 2, chunk_bytes: 500 }).unwrap();
+    let batch = Batch::new(&spec, &functions::registry(), Playback::Plain { workers: 2, chunk_bytes: 500 }).unwrap();
     let mut written = vec![Vec::new(); case.steps.len()];
     let sinks = written.iter_mut().map(|sink| Box::new(sink) as _).collect();
     let input =
@@ -230,7 +246,7 @@ fn run_batch(case: &Case, rows: &[Row]) -> Vec<Results> {
 }
 
 /// Gives the records that were not refused.
-fn check_against_the_model(case: &Case, outcome: &Outcome, tally: &Tally) -> Vec<Row> {
+pub fn check_against_the_model(case: &Case, outcome: &Outcome, tally: &Tally) -> Vec<Row> {
     let (first, records) = (&case.steps[0], model::records(case));
     let refused: BTreeSet<_> = outcome
         .dead_letters
@@ -243,8 +259,7 @@ fn check_against_the_model(case: &Case, outcome: &Outcome, tally: &Tally) -> Vec
     let (late, accepted): (Vec<Row>, Vec<Row>) = records.iter().partition(|row| refused.contains(&row.origin));
     assert_eq!(late.len(), outcome.dead_letters.len());
 
-    let sessions =
-        if matches!(first.windows, Windows::Session { .. }) { model::groups(first, &accepted) } else { Vec::new() };
+    let sessions = if first.windows.merge() { model::groups(first, &accepted) } else { Vec::new() };
     for row in &late {
         let windows = model::windows_of(first, row);
         let overlaps_an_expired_session = sessions.iter().any(|((key, session), _)| {

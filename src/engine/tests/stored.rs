@@ -100,6 +100,37 @@ const ENTRIES: [(&str, &str); 8] = [
     ("01 0173 02 03060178 0000000000000000 00", "f0ab01"),
 ];
 
+/// With `emit_empty` and `retain` in `e`, and sessions that can split in `r`.
+const LINGERING: &str = "
+name: p
+sources:
+  in: {time: t, time_format: unix_s, watermark: {delay: 0s}}
+steps:
+  e: {from: in, window: {fixed: 10s}, emit_empty: 20s, retain: 1m, aggregate: {v: sum(v)}}
+  m:
+    {from: in, window: {fixed: 1s}, trigger: {repeat: {count: 1}}, allowed_lateness: 1m, mode: retracting,
+     aggregate: {v: sum(v)}, having: v > 0}
+  r: {from: m, window: {session: 2s}, trigger: {repeat: {count: 3}}, aggregate: {v: sum(v)}}
+sinks:
+  a: {from: e}
+  b: {from: r}
+";
+
+/// Those of `e` and `r`.
+const LINGERING_ENTRIES: [(&str, &str); 7] = [
+    // A closed window, whose four rows reach 20 s.
+    ("01 0165 00 8000000000002710 8000000000000000 00 00", "11 08 01 00 08000104 00 02 c0b802 08"),
+    // A window that has inherited that, and whose own row reaches 30 s.
+    ("01 0165 00 8000000000004e20 8000000000002710 00 00", "06 02 00 00 02000100 00 03 c0b802 e0d403 02"),
+    // The two parts of a session, each with its one row.
+    ("01 0172 02 00 80000000000007cf 00", "9e1f be3e 07 02 00 0402 02000101 00"),
+    ("01 0172 02 00 80000000000007cf 01 01 9e1f a01f 01 01 0302", "01"),
+    ("01 0172 02 00 8000000000000f9f 00", "be3e de5d 07 02 00 0402 02000103 00"),
+    ("01 0172 02 00 8000000000000f9f 01 01 be3e a01f 01 01 0306", "01"),
+    // The pane of the whole, which is still to be retracted.
+    ("01 0172 02 00 ffffffffffffffff 00", "00 00 00 00 00000100 01 9e1f de5d 00 00 01 030a"),
+];
+
 fn bytes(hex: &str) -> Vec<u8> {
     let digits: Vec<u8> = hex.chars().filter_map(|digit| Some(digit.to_digit(16)? as u8)).collect();
     digits.chunks(2).map(|pair| pair[0] << 4 | pair[1]).collect()
@@ -111,6 +142,13 @@ pub fn shuffled() -> Cluster {
 
 pub fn local() -> Cluster {
     Cluster::new(topology(LOCAL, 1, 1), true)
+}
+
+pub fn lingering() -> Cluster {
+    let mut cluster = Cluster::new(topology(LINGERING, 1, 1), true);
+    [(1, 1), (2, 1), (3, 3), (2, -1), (12, 0)].into_iter().for_each(|(seconds, v)| send(&mut cluster, seconds, v));
+    cluster.commit(0);
+    cluster
 }
 
 /// Each with the index of the task that it is for.
@@ -216,6 +254,25 @@ fn golden_entries_are_restored_and_go_on_rightly() {
         "add 12-25 on_time#1 {v:7}",
     ];
     assert_eq!(panes(&cluster, 2), sessions);
+}
+
+#[test]
+fn empty_closed_and_split_windows_keep_their_stored_form_and_go_on_rightly() {
+    let mut cluster = lingering();
+    let stored = cluster.stored[0].lock().clone();
+    let in_hex = stored.iter().filter(|(key, _)| matches!(key.get(2), Some(b'e' | b'r')));
+    assert_eq!(
+        Vec::from_iter(in_hex.map(|(key, value)| (hex(key), hex(value)))),
+        LINGERING_ENTRIES.map(|(key, value)| (hex(&bytes(key)), hex(&bytes(value))))
+    );
+    cluster.restore(0).unwrap();
+    cluster.end();
+    let minutes = ["add 0-10 on_time#0 {v:4}", "add 10-20 on_time#0 {v:0}", "add 20-30 on_time#0 {v:null}"];
+    assert_eq!(panes(&cluster, 0), [&minutes[..], &["add 30-40 on_time#0 {v:null}"]].concat());
+    assert_eq!(
+        panes(&cluster, 1)[1..],
+        ["retract 1-5 early#0 {v:5}", "add 1-3 on_time#0 {v:1}", "add 3-5 on_time#0 {v:3}"]
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::outcome::results;
 use crate::config::{Config, Environment};
 use crate::model::Reason;
 use crate::plan::{Input, Topology};
-use crate::{Aggregate, Error, Registry, Value};
+use crate::{Aggregate, Error, Value};
 use fastrand::Rng;
 use std::sync::Arc;
 
@@ -52,7 +52,7 @@ impl Aggregate for Total {
 }
 
 fn cluster(pipeline: &str, most: i64, partitions: usize, shuffle_partitions: usize) -> Cluster {
-    let registry = Registry::new().aggregate("total", Total { most });
+    let registry = super::functions::registry().aggregate("total", Total { most });
     let plan = Config::parse(pipeline, "pipeline", &Environment::new(), &registry, Input::Ends).unwrap().plan;
     Cluster::new(Arc::new(Topology::new(plan, |_| partitions, shuffle_partitions)), true)
 }

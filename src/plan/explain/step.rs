@@ -33,6 +33,9 @@ impl Plan {
         page.entries("selects", written.select.iter().flat_map(columns));
         page.entry("where", &windows(windowing, written));
         page.entry("when", &occasions(windowing, trigger_of(written)));
+        if windowing.emit_empty > 0 {
+            page.entry("silence", &silence(windowing));
+        }
         page.entry("how", relation(windowing));
         page.entry("late rows", &lateness(windowing));
         page.entry("shuffle", &self.shuffle(step, windowing));
@@ -139,6 +142,14 @@ fn ready(trigger: &Trigger) -> String {
     }
 }
 
+fn silence(windowing: &Windowing) -> String {
+    format!(
+        "A window with no rows gives a pane too, with counts of 0, if it starts within {} after {}.",
+        DisplayMillis(windowing.emit_empty),
+        if windowing.key_names.is_empty() { "a row" } else { "a row of its key" }
+    )
+}
+
 fn relation(windowing: &Windowing) -> &'static str {
     let merges = matches!(windowing.window, WindowFn::Session(_));
     match windowing.mode {
@@ -149,6 +160,10 @@ fn relation(windowing: &Windowing) -> &'static str {
              back; `mode: retracting` would do that."
         }
         Mode::Accumulating => "Accumulating: each pane covers all rows so far, and replaces the one before.",
+        Mode::Retracting if merges && windowing.reads_retractions => {
+            "Retracting: each pane covers all rows so far, and comes after the retraction of the earlier panes that \
+             it overlaps. A session shrinks or splits when a row is retracted."
+        }
         Mode::Retracting if merges => {
             "Retracting: each pane covers all rows so far, and comes after the retraction of the one before, or of \
              the panes of the sessions that merged into it."
@@ -182,19 +197,28 @@ fn state(windowing: &Windowing) -> String {
     parts.extend(windowing.retracts().then(|| "the standing pane".to_string()));
     parts.extend((!bounded.is_empty()).then(|| format!("a bounded amount for {}", all(bounded))));
     parts.extend((!growing.is_empty()).then(|| format!("an amount that grows with the values for {}", all(growing))));
-    let kept = match (&windowing.window, windowing.allowed_lateness) {
+    if windowing.reads_retractions && matches!(windowing.window, WindowFn::Session(_)) {
+        parts.push("the time and the aggregated values of every row, so that it can split".into());
+    }
+    parts.extend(
+        (windowing.emit_empty > 0)
+            .then(|| "how far `emit_empty` reaches, so a silent key keeps only its next window".into()),
+    );
+    let kept = match (&windowing.window, windowing.allowed_lateness + windowing.retain) {
         (window, _) if is_global(window) => "It is never deleted while the input goes on".into(),
         (_, 0) => "It is deleted when the watermark passes the window's end".into(),
-        (_, lateness) => {
-            format!("It is deleted when the watermark is {} past the window's end", DisplayMillis(lateness))
-        }
+        (_, kept) => format!("It is deleted when the watermark is {} past the window's end", DisplayMillis(kept)),
+    };
+    let retained = match windowing.retain {
+        0 => String::new(),
+        retain => format!("; for the last {} of that it is closed, and only serves queries", DisplayMillis(retain)),
     };
     let endless = match &windowing.window {
-        WindowFn::Session(session) if session.cut_every.is_none() => {
+        WindowFn::Session(session) if session.cut_every.is_none() && session.custom.is_none() => {
             " A key that never pauses keeps its session open for ever; `cut_every` would end it."
         }
         _ => "",
     };
     let each = if windowing.key_names.is_empty() { "window" } else { "key and window" };
-    format!("For each {each}: {}. {kept}.{endless}", parts.join("; "))
+    format!("For each {each}: {}. {kept}{retained}.{endless}", parts.join("; "))
 }

@@ -40,6 +40,8 @@ fn each_setting_changes_what_is_said() {
             "window: {fixed: 1m}",
             "from 1s to 1h, that covers 99%",
         ),
+        ("", "window: {fixed: 1m}, emit_empty: 1h", "if it starts within 1h after a row of its key"),
+        ("", "window: {session: 1m}, allowed_lateness: 5m, retain: 1h", "1h5m past the window's end; for the last 1h"),
         ("on_error: stop", "window: {fixed: 1m}", "stops the service"),
     ] {
         let text = explain(&format!("sources: {{a: {{{source}}}}}\nsteps: {{w: {{from: a, key: k, {step}}}}}"));

@@ -49,6 +49,7 @@ fn an_edit_that_leaves_the_meaning_of_state_leaves_the_fingerprint() {
         ("sum(amount) / count(*)", "2 * SUM( amount ) / count(*)"),
         ("allowed_lateness: 1h", "allowed_lateness: 60m\n+   trigger: {watermark: {late: {count: 1}}}"),
         ("between", "middle"),
+        ("{fixed: 1d}", "{fixed: 1d}, retain: 7d, emit_empty: 0s"),
         ("sinks: {", "sinks: {more: {from: first}, "),
         ("envelope: upsert", "envelope: upsert, topic: table"),
     ] {
@@ -70,6 +71,7 @@ fn any_other_edit_changes_the_setting_that_it_touches() {
         ("mode: retracting", "mode: retracting\n+   partitioned: true", "first: partitioned"),
         ("mode: retracting", "mode: discarding", "second: reads retractions"),
         ("allowed_lateness: 1h", "allowed_lateness: 2h", "second: allowed_lateness"),
+        ("{fixed: 1d}", "{fixed: 1d}, emit_empty: 7d", "second: emit_empty: 7d"),
         ("WHERE paid", "WHERE sent", "first: aggregate"),
         ("distinct user", "user", "second: aggregate"),
         ("having: n > 0", "select: {mean: mean, n: n}", "first: value names"),

@@ -183,7 +183,10 @@ fn nothing_may_be_lost_or_counted_twice_between_steps() {
         ("t: {from: s, window: {fixed: 1h}, COUNT, allowed_lateness: 1m}", ("make it at least 5m", "1m")),
         ("t: {from: s, window: {fixed: 1h}, COUNT, mode: discarding}", ("cannot take back", "discarding")),
         ("t: {from: s, window: {fixed: 1h}, COUNT, mode: accumulating}", ("cannot take back", "accumulating")),
-        ("t: {from: s, window: {session: 1h}, COUNT}", ("not built yet", "{session: 1h}")),
+        (
+            "t: {from: r, key: k, window: {session: {gap: 1h, gap_by: n}}, COUNT, mode: accumulating}",
+            ("shrinks or splits", "accumulating"),
+        ),
         (
             "t: {from: s, window: {fixed: 1h}, aggregate: {u: 1 + approx_count_distinct(k)}}",
             ("retract", "approx_count_distinct(k)"),
@@ -198,6 +201,16 @@ fn nothing_may_be_lost_or_counted_twice_between_steps() {
         ("s: {from: a, window: global, COUNT, trigger: never}", ("could never fire", "never")),
         (&format!("{global}, mode: discarding}}\n{sum}"), ("no time to window by", "{fixed: 1h}")),
         (&format!("{global}}}\n{}}}", global.replace("s: {from: a", "t: {from: s")), ("count records twice", "s")),
+    ]);
+}
+
+#[test]
+fn emit_empty_and_retain_must_fit_the_window() {
+    assert_steps_refused(&[
+        ("s: {from: a, window: {session: 1h}, COUNT, emit_empty: 2h}", ("fallen silent", "2h")),
+        ("s: {from: a, window: global, trigger: {repeat: {count: 1}}, COUNT, emit_empty: 2h}", ("needs fixed", "2h")),
+        ("s: {from: a, window: {fixed: 1s}, COUNT, emit_empty: 1d}", ("at most 2h46m40s", "1d")),
+        ("s: {from: a, window: global, trigger: {repeat: {count: 1}}, COUNT, retain: 2h}", ("never expires", "2h")),
     ]);
 }
 

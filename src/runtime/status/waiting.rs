@@ -358,7 +358,9 @@ fn opening(plan: &Plan, report: StepStanding) -> String {
         _ if !report.due.is_finite() => "Its windows have just been restored.".into(),
         // A session's timer is not moved when the session grows.
         WindowFn::Session(_) => format!("No session {ends} before the watermark reaches {}.", report.due),
-        WindowFn::Aligned(_) => format!("The next window {ends} when the watermark reaches {}.", report.due),
+        WindowFn::Aligned(_) | WindowFn::Custom(_) => {
+            format!("The next window {ends} when the watermark reaches {}.", report.due)
+        }
     }
 }
 
