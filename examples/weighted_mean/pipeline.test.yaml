@@ -6,7 +6,7 @@ script:
   - send: {value: {ts: 2026-01-01T12:01:10Z, symbol: TIDE, price: 11, shares: 300}, partition: 1}
 
   # A trade that the aggregate refuses is not counted either, in any of its windows.
-  - send: {value: {ts: 2026-01-01T12:01:20Z, symbol: TIDE, price: 11, shares: -5}}
+  - send: {value: {ts: 2026-01-01T12:01:02Z, symbol: TIDE, price: 11, shares: -5}}
   - expect:
       dead_letters:
         - {reason: expression, step: prices, detail: "`weighted_mean` failed: the weight must be"}
