@@ -67,7 +67,7 @@ fn read(body: &[u8], step: &str) -> Option<Page> {
 
 /// A query's request to one other instance.
 pub struct Errand {
-    address: Address,
+    pub address: Address,
     path: String,
     holders: String,
     pipeline: String,

@@ -9,6 +9,7 @@ mod search;
 mod status;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod windows;
 
 use crate::metrics;

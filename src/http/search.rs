@@ -2,6 +2,7 @@
 
 use super::page::Page;
 use super::problem::Problem;
+use super::turns::{PATIENCE, Turns};
 use crate::engine::{Answer, Query, Search};
 use crate::model::Time;
 use crate::model::bytes::Damaged;
@@ -9,13 +10,9 @@ use crate::plan::{StepId, TaskId};
 use crate::runtime::{Board, SharedCommitted, View};
 use axum::http::StatusCode;
 use std::sync::Arc;
-use std::time::Duration;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// How many queries read at once. They take their processor time from the workers.
 const AT_ONCE: usize = 2;
-/// How long a query waits for its turn, and for a task whose state is being saved.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 /// A task that keeps some of a step's windows.
 #[derive(Clone, Copy)]
@@ -32,21 +29,6 @@ pub fn holders(view: &View, board: &Board, step: StepId) -> Result<Vec<Holder>, 
     };
     let tasks = topology.tasks().filter(|task| topology.stages[task.stage].steps.contains(&step));
     Ok(tasks.enumerate().map(|(number, task)| Holder { number, task }).collect())
-}
-
-/// Lets only so many queries do something at once.
-#[derive(Clone)]
-pub struct Turns(Arc<Semaphore>);
-
-impl Turns {
-    pub fn new(at_once: usize) -> Turns {
-        Turns(Arc::new(Semaphore::new(at_once)))
-    }
-
-    pub async fn take(&self) -> Result<OwnedSemaphorePermit, Problem> {
-        let turn = tokio::time::timeout(PATIENCE, self.0.clone().acquire_owned()).await;
-        turn.ok().and_then(Result::ok).ok_or_else(|| Problem::unavailable("too many queries are waiting; try again"))
-    }
 }
 
 #[derive(Clone)]

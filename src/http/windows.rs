@@ -6,7 +6,8 @@ use super::forward::{self, Errand};
 use super::page::Page;
 use super::parameters::{Parameters, read_query};
 use super::problem::{Problem, listed, quoted};
-use super::search::{Holder, Searches, Turns, holders};
+use super::search::{Holder, Searches, holders};
+use super::turns::PeerTurns;
 use crate::engine::Query;
 use crate::model::Key;
 use crate::plan::{Plan, StageInput, StepId, TaskId, Topology};
@@ -20,20 +21,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use tokio::task::JoinSet;
 
-/// How many queries wait for other instances at once. Each holds connections, and their answers.
-const FORWARDED_AT_ONCE: usize = 16;
-
 #[derive(Clone)]
 pub struct Queries {
     board: Arc<Board>,
     searches: Searches,
     client: Client,
-    forwarding: Turns,
+    forwarding: PeerTurns,
 }
 
 impl Queries {
     pub fn new(board: Arc<Board>, client: Client) -> Queries {
-        Queries { searches: Searches::new(board.clone()), board, client, forwarding: Turns::new(FORWARDED_AT_ONCE) }
+        Queries { searches: Searches::new(board.clone()), board, client, forwarding: PeerTurns::default() }
     }
 }
 
@@ -47,7 +45,8 @@ pub async fn get(
 ) -> Result<impl IntoResponse, Problem> {
     let query = read_query(&board.plan, find_step(&board.plan, name)?, &parameters)?;
     let (here, errands) = divide(&board, &query, &query_string.unwrap_or_default())?;
-    let _turn = if errands.is_empty() { None } else { Some(forwarding.take().await?) };
+    let peers = Vec::from_iter(errands.iter().map(|errand| errand.address.to_string()));
+    let _turn = if peers.is_empty() { None } else { Some(forwarding.among(peers).take().await?) };
     let mut asked: JoinSet<_> = errands.into_iter().map(|errand| errand.run(client.clone())).collect();
     let (limit, mut page) = (query.limit, searches.run(query, here).await?);
     while let Some(answer) = asked.join_next().await {
