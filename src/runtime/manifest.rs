@@ -29,7 +29,7 @@ pub struct Manifest {
 }
 
 /// The record that follows the manifest once its internal topics exist, so that one that is missing then was deleted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct TopicsMade {
     version: u32,
     /// Of the sources and internal topics, where the cluster tells them.
@@ -43,6 +43,15 @@ impl TopicsMade {
 
     pub fn write(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("ids are plain data")
+    }
+
+    /// None for the manifest of an instance that started together with the first.
+    fn read(bytes: &[u8], topic: &str) -> Result<Option<TopicsMade>, ServiceError> {
+        #[derive(Deserialize)]
+        struct Later {
+            topic_ids: Option<BTreeMap<String, String>>,
+        }
+        Ok(read_record::<Later>(bytes, topic)?.topic_ids.map(TopicsMade::new))
     }
 }
 
@@ -87,10 +96,11 @@ impl Manifest {
         let (mut first, mut made, started) = (None, None, clock.uptime());
         while clock.uptime() - started < 10_000 {
             let progress = cursor.read(&mut |record| {
-                first.get_or_insert_with(|| Manifest::read(record.value.unwrap_or_default(), topic));
-                // Instances that started together have each written a manifest.
                 let value = record.value.unwrap_or_default();
-                made = Manifest::read(value, topic).is_err().then(|| read_record(value, topic));
+                match first {
+                    None => first = Some(Manifest::read(value, topic)),
+                    Some(_) => made = TopicsMade::read(value, topic).transpose(),
+                }
                 if made.is_some() || record.offset + 1 >= end {
                     ControlFlow::Break(())
                 } else {
@@ -116,6 +126,13 @@ impl Manifest {
 
     /// Refuses a plan that would read the stored state with a new meaning.
     pub fn check(&self, plan: &Plan) -> Result<(), ServiceError> {
+        if self.key_hash != KEY_HASH {
+            return Err(ServiceError::Incompatible(format!(
+                "the pipeline `{}` was begun by a tidepane that spreads keys over partitions in another way, so this one \
+                 would not find their state. Run the release that began it, or start again with `tidepane reset`",
+                plan.name
+            )));
+        }
         let sources = |topics: Vec<(&String, &String)>| {
             let mut by_source: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
             topics
@@ -224,8 +241,9 @@ sinks: {out: {from: totals}}";
         assert_eq!(golden().write(), include_bytes!("manifest-1.json").trim_ascii());
         let made = TopicsMade::new([("sales".into(), "0f".into())].into());
         assert_eq!(made.write(), br#"{"version":1,"topic_ids":{"sales":"0f"}}"#);
-        assert!(serde_json::from_slice::<TopicsMade>(&golden().write()).is_err());
-        let newer = read_record::<TopicsMade>(br#"{"version":2}"#, "p-manifest").unwrap_err();
+        assert_eq!(TopicsMade::read(&made.write(), "p-manifest").unwrap(), Some(made));
+        assert_eq!(TopicsMade::read(&golden().write(), "p-manifest").unwrap(), None);
+        let newer = TopicsMade::read(br#"{"version":2}"#, "p-manifest").unwrap_err();
         assert!(newer.to_string().contains("Use a newer one"), "{newer}");
     }
 
@@ -255,6 +273,12 @@ sinks: {out: {from: totals}}";
         golden().check_topics(&plan, &shuffled).unwrap();
         let error = golden().check_topics(&plan, &shuffled[..1]).unwrap_err();
         assert!(error.to_string().contains("`shop-totals-shuffle` is no longer used"), "{error}");
+    }
+
+    #[test]
+    fn state_that_was_spread_by_another_hash_is_refused() {
+        let error = Manifest { key_hash: "murmur2".into(), ..golden() }.check(&plan(PIPELINE)).unwrap_err();
+        assert!(matches!(&error, ServiceError::Incompatible(text) if text.contains("spreads keys")), "{error}");
     }
 
     #[test]
