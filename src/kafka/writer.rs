@@ -30,8 +30,6 @@ const STUCK_AFTER: Duration = Duration::from_secs(15);
 const STUCK: KafkaError = KafkaError::Flush(Code::OperationTimedOut);
 /// A handover takes two rebalances, close together.
 const RESENDS: usize = 3;
-/// A broker forgets a producer that has not written to a partition for a day, by default.
-const SURELY_KNOWN: Duration = Duration::from_secs(3600);
 
 pub struct KafkaWriter {
     producer: Arc<BaseProducer<Deliveries>>,
@@ -42,8 +40,6 @@ pub struct KafkaWriter {
     tracked: usize,
     journal: Journal,
     first_writes: FirstWrites,
-    /// When `first_writes` was begun.
-    known_since: Instant,
 }
 
 struct Deliveries {
@@ -80,8 +76,7 @@ impl KafkaWriter {
             sent: 0,
             tracked: 0,
             journal: Journal::default(),
-            first_writes: FirstWrites::default(),
-            known_since: Instant::now(),
+            first_writes: FirstWrites::new(Instant::now()),
         })
     }
 
@@ -149,9 +144,7 @@ impl Writer for KafkaWriter {
     fn send(&mut self, write: &Write) -> LogResult<()> {
         if !std::mem::replace(&mut self.is_open, true) {
             self.producer.begin_transaction().map_err(|error| self.explain("begin a transaction", &error))?;
-            if self.known_since.elapsed() > SURELY_KNOWN {
-                (self.first_writes, self.known_since) = (FirstWrites::default(), Instant::now());
-            }
+            self.first_writes.expire(Instant::now());
         }
         if self.first_writes.must_wait(write.partition) {
             drain(&self.producer)?;
