@@ -3,44 +3,59 @@
 use super::cluster::Cluster;
 use crate::model::Millis;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
-    Crash,
-    /// A crash, a freeze, a stall or a lost message, at one point of a commit or of a write to disk.
-    Trap,
-    Freeze,
-    /// A freeze within a commit, while another instance stands by to take over.
-    Zombie,
-    Join,
-    Restart,
-    Retire,
-    Vanish,
-    /// A second process with the id of one that is frozen, as when an orchestrator takes it for dead.
-    Twin,
-    Outage,
-    CutOff,
-    Flakiness,
-    /// Nothing can be fetched from one partition for a while.
-    Starvation,
-    ClockJump,
-    FullDisk,
-    FlippedInUse,
-    UnreadableInUse,
+/// An enum with `ALL` its variants, so that none can be left out of the draw.
+macro_rules! listed {
+    ($(#[$doc:meta])* pub enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)+ }
+
+        impl $name {
+            pub const ALL: [$name; [$($name::$variant),+].len()] = [$($name::$variant),+];
+        }
+    };
 }
 
-/// What becomes of a disk between two processes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum DiskFate {
-    Lost,
-    LosesUnflushed,
-    Stale,
-    /// Of a pipeline with the same name on another cluster.
-    Foreign,
-    /// A copy of another instance's.
-    Borrowed,
-    Flipped,
-    PairsDropped,
-    PairsRolledBack,
+listed! {
+    pub enum Fault {
+        Crash,
+        /// A crash, a freeze, a stall or a lost message, at one point of a commit or of a write to disk.
+        Trap,
+        Freeze,
+        /// A freeze within a commit, while another instance stands by to take over.
+        Zombie,
+        Join,
+        Restart,
+        Retire,
+        Vanish,
+        /// A second process with the id of one that is frozen, as when an orchestrator takes it for dead.
+        Twin,
+        Outage,
+        CutOff,
+        Flakiness,
+        /// Nothing can be fetched from one partition for a while.
+        Starvation,
+        ClockJump,
+        FullDisk,
+        FlippedInUse,
+        UnreadableInUse,
+    }
+}
+
+listed! {
+    /// What becomes of a disk between two processes.
+    pub enum DiskFate {
+        Lost,
+        LosesUnflushed,
+        Stale,
+        /// Of a pipeline with the same name on another cluster.
+        Foreign,
+        /// A copy of another instance's.
+        Borrowed,
+        Flipped,
+        PairsDropped,
+        PairsRolledBack,
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,38 +108,6 @@ pub enum Strike {
     Compacted,
     TombstonesRemoved,
     Purged,
-}
-
-impl Fault {
-    pub const ALL: [Fault; 17] = {
-        use Fault::*;
-        [
-            Crash,
-            Trap,
-            Freeze,
-            Zombie,
-            Join,
-            Restart,
-            Retire,
-            Vanish,
-            Twin,
-            Outage,
-            CutOff,
-            Flakiness,
-            Starvation,
-            ClockJump,
-            FullDisk,
-            FlippedInUse,
-            UnreadableInUse,
-        ]
-    };
-}
-
-impl DiskFate {
-    pub const ALL: [DiskFate; 8] = {
-        use DiskFate::*;
-        [Lost, LosesUnflushed, Stale, Foreign, Borrowed, Flipped, PairsDropped, PairsRolledBack]
-    };
 }
 
 fn traps() -> Vec<(Point, Mishap)> {
