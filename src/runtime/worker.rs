@@ -121,7 +121,8 @@ impl Worker {
     /// Gives the `done` of the command that stopped it.
     fn run(&mut self, inbox: &Receiver<Command>) -> Result<Option<Sender<()>>, ServiceError> {
         loop {
-            match inbox.try_recv() {
+            let command = if self.transaction.is_over() { inbox.recv().ok_or(NoMail::Ever) } else { inbox.try_recv() };
+            match command {
                 Ok(Command::Take(tasks)) => {
                     self.owned.extend(tasks);
                     self.restore_the_rest();
@@ -140,10 +141,7 @@ impl Worker {
                     Ok(()) => {}
                     Err(Interruption::Broken) => {
                         self.discard()?;
-                        if self.shared.board.is_stopping() {
-                            // Its committer may have ended, and every round would then break at once.
-                            self.shared.board.clock.park(Some(Duration::from_millis(REVIEW_EVERY as u64)));
-                        } else {
+                        if !self.shared.board.is_stopping() {
                             self.restore_the_rest();
                         }
                     }

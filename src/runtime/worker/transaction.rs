@@ -23,6 +23,7 @@ pub struct Transaction {
     /// Messages have been sent that no commit covers yet.
     is_open: bool,
     is_broken: bool,
+    is_over: bool,
 }
 
 /// What will be true of a task once the commit lands.
@@ -41,11 +42,17 @@ impl Transaction {
             committing: None,
             is_open: false,
             is_broken: false,
+            is_over: false,
         }
     }
 
     pub fn is_committing(&self) -> bool {
         self.committing.is_some()
+    }
+
+    /// Its committer has ended, as it does when the service stops while Kafka is away. Nothing more can be committed.
+    pub fn is_over(&self) -> bool {
+        self.is_over
     }
 
     /// Blocks while the committer is far behind.
@@ -119,10 +126,11 @@ impl Transaction {
             let _ = self.take(self.committer.outcomes.recv(), shared);
         }
         (self.is_open, self.is_broken) = (false, false);
-        match self.submit(Job::Resume) {
-            Err(Broken) if !shared.board.is_stopping() => Err(ServiceError::Failed("a committer has ended".into())),
-            _ => Ok(()),
+        self.is_over = self.submit(Job::Resume).is_err();
+        if self.is_over && !shared.board.is_stopping() {
+            return Err(ServiceError::Failed("a committer has ended".into()));
         }
+        Ok(())
     }
 
     pub fn close(mut self, shared: &Shared) {
