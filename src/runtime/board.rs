@@ -40,7 +40,7 @@ pub struct View {
     pub ends_asked: Option<Millis>,
     /// The last notes of tasks that run elsewhere; see [`View::noted`].
     pub elsewhere: BTreeMap<TaskId, Note>,
-    /// The bytes sent to each shuffle's partition since the monitor last looked.
+    /// The bytes committed to each shuffle's partition since the monitor last looked.
     pub(super) shuffled: BTreeMap<TaskId, u64>,
     /// For each shuffle, the bytes that this instance sent some seconds ago or earlier, and that are still unread.
     pub backlogs: BTreeMap<StageId, u64>,

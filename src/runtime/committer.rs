@@ -9,6 +9,7 @@ use super::{GroupOffset, LogError, LogResult, ServiceError, Write, Writer};
 use crate::engine::{Messages, Tally};
 use crate::plan::TaskId;
 use crate::state::CHECKPOINT_KEY;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,7 +59,7 @@ impl CommitterHandle {
         let id = format!("{}-{}-{worker_number}", shared.board.plan.name, shared.options.instance);
         let thread = shared.spawn(format!("commit-{worker_number}"), move |shared| {
             let saver = Saver::new(shared.room_for_overlays(), shared.board.clock.uptime());
-            Committer { shared, id, report, saver }.run(&queue)
+            Committer { shared, id, report, saver, shuffled: BTreeMap::new() }.run(&queue)
         });
         CommitterHandle { jobs, outcomes, thread }
     }
@@ -69,19 +70,28 @@ struct Committer {
     id: String,
     report: Sender<Outcome>,
     saver: Saver,
+    /// The bytes that the open transaction has for each shuffle's partition.
+    shuffled: BTreeMap<TaskId, u64>,
 }
 
 impl Committer {
     fn run(mut self, queue: &Receiver<Job>) -> Result<(), ServiceError> {
         let Some(mut writer) = self.connect()? else { return Ok(()) };
+        let mut has_failed = false;
         loop {
-            let is_saving = self.saver.go_on(self.shared.board.clock.uptime());
-            let outcome = match queue.recv_timeout(Duration::from_secs(u64::from(!is_saving))) {
-                Ok(Job::Send(messages)) => addressing::send(&messages, &self.shared, &mut *writer),
+            let job = if std::mem::take(&mut has_failed) {
+                std::iter::from_fn(|| queue.recv()).find(|job| matches!(job, Job::Resume)).ok_or(NoMail::Ever)
+            } else {
+                let is_saving = self.saver.go_on(self.shared.board.clock.uptime());
+                queue.recv_timeout(Duration::from_secs(u64::from(!is_saving)))
+            };
+            let outcome = match job {
+                Ok(Job::Send(messages)) => addressing::send(&messages, &self.shared, &mut *writer, &mut self.shuffled),
                 Ok(Job::Commit { tasks, tally }) => self.commit(tasks, &tally, &mut *writer),
                 Ok(Job::Abort) => Err(LogError::Unavailable("its tasks cannot go on".into())),
                 Ok(Job::Resume) => {
                     self.saver.forget_all();
+                    self.shuffled.clear();
                     Ok(())
                 }
                 Err(NoMail::Yet) => Ok(()),
@@ -99,10 +109,8 @@ impl Committer {
             // A new writer ends the old one's transaction, whatever state that was left in.
             drop(writer);
             let Some(replacement) = self.connect()? else { return Ok(()) };
-            writer = replacement;
-            self.saver.forget_all();
+            (writer, has_failed) = (replacement, true);
             self.tell(Outcome::Failed);
-            std::iter::from_fn(|| queue.recv()).find(|job| matches!(job, Job::Resume));
         }
     }
 
@@ -153,6 +161,9 @@ impl Committer {
             self.saver.watch(task, committed);
         }
         let mut view = board.view();
+        for (task, bytes) in std::mem::take(&mut self.shuffled) {
+            *view.shuffled.entry(task).or_insert(0) += bytes;
+        }
         view.tally += tally;
         view.commits += 1;
         view.commit_millis += took as u64;

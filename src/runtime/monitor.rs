@@ -62,6 +62,7 @@ impl Monitor {
 fn survey(shared: &Shared, shuffles: &mut Shuffles) -> LogResult<()> {
     let Shared { board, log, deployment, .. } = shared;
     let (tasks, asked): (Vec<TaskId>, _) = (deployment.topology.tasks().collect(), board.clock.uptime());
+    shuffles.collect(&mut board.view());
     let ends = log.offsets(&deployment.inputs(&tasks), Seek::End)?;
     let mut view = board.view();
     (view.ends, view.ends_asked) = (tasks.iter().copied().zip(ends).collect(), Some(asked));

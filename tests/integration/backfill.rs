@@ -2,7 +2,7 @@
 
 use crate::harness::events::{Event, HOUR, MINUTE, MINUTE_WINDOWS, MINUTES, SESSION_ROLLUP, SESSIONS, START, generate};
 use crate::harness::panes::{assert_same, fold_json};
-use crate::harness::{DEADLINE, Pipeline, Service, ignored, trials, until, with_kafka};
+use crate::harness::{DEADLINE, Pipeline, Service, trials, until, with_kafka};
 use libtest_mimic::Trial;
 use rdkafka::producer::{BaseProducer, Producer};
 use serde_json::Value;
@@ -10,10 +10,10 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 pub fn trials() -> Vec<Trial> {
-    let mut trials = trials![with_kafka: partitions_weeks_ahead_wait_for_the_slowest_while_it_moves];
-    // On busy cores it sometimes never sees the sources held, and the cause is not known.
-    trials.extend(ignored(trials![with_kafka: a_shuffle_stops_growing_while_its_reader_is_frozen]));
-    trials
+    trials![with_kafka:
+        partitions_weeks_ahead_wait_for_the_slowest_while_it_moves,
+        a_shuffle_stops_growing_while_its_reader_is_frozen,
+    ]
 }
 
 /// Starts two instances, and waits until each runs half of the tasks. The first has at least half of the sources.

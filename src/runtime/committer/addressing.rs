@@ -1,14 +1,20 @@
 //! Gives each of the engine's messages and dead letters its topic and partition.
 
 use crate::engine::{DeadLetter, Destination, Messages, Outgoing};
+use crate::plan::TaskId;
 use crate::runtime::deployment::Deployment;
 use crate::runtime::service::Shared;
 use crate::runtime::{LogResult, Partition, Write, Writer};
 use std::collections::BTreeMap;
 
-pub fn send(messages: &Messages, shared: &Shared, writer: &mut dyn Writer) -> LogResult<()> {
+/// Adds to `shuffled` the bytes for each shuffle's partition.
+pub fn send(
+    messages: &Messages,
+    shared: &Shared,
+    writer: &mut dyn Writer,
+    shuffled: &mut BTreeMap<TaskId, u64>,
+) -> LogResult<()> {
     let deployment = &*shared.deployment;
-    let mut shuffled = BTreeMap::new();
     for Outgoing { destination, message } in messages.iter() {
         let partition = match destination {
             Destination::Shuffle(task) => {
@@ -21,9 +27,6 @@ pub fn send(messages: &Messages, shared: &Shared, writer: &mut dyn Writer) -> Lo
             },
         };
         writer.send(&Write { partition, key: message.key, value: message.value, headers: &[], tracked: false })?;
-    }
-    for (task, bytes) in shuffled {
-        *shared.board.view().shuffled.entry(task).or_insert(0) += bytes;
     }
     let uptime = shared.board.clock.uptime();
     for letter in &messages.dead_letters {

@@ -15,19 +15,28 @@ const ROUNDS_TO_AN_EARLY_PURGE: u64 = 3;
 
 #[derive(Default)]
 pub struct Shuffles {
+    /// Committed bytes that wait to learn before which offset they lie.
+    collected: BTreeMap<TaskId, u64>,
     backlogs: BTreeMap<TaskId, Backlog>,
     purged_to: BTreeMap<TaskId, i64>,
     has_failed: bool,
 }
 
 impl Shuffles {
+    /// Comes before the partitions' ends are asked for. Bytes that lay past their end would count as read too soon.
+    pub fn collect(&mut self, view: &mut View) {
+        for (task, bytes) in std::mem::take(&mut view.shuffled) {
+            *self.collected.entry(task).or_insert(0) += bytes;
+        }
+    }
+
     /// The board has just learnt the partitions' ends, and the notes.
     pub fn measure(&mut self, view: &mut View, shared: &Shared, uptime: Millis) {
-        for (task, bytes) in std::mem::take(&mut view.shuffled) {
+        for (task, bytes) in std::mem::take(&mut self.collected) {
             self.backlogs.entry(task).or_default().add(bytes, view.ends[&task], uptime);
         }
-        // Even a reader that keeps up is only known to have read a row after the sender's commit, its own and a survey.
-        let grace = 2 * shared.options.commit_interval.max(1000) + 1000;
+        // Even a reader that keeps up is only known to have read a row after its own commit and a survey.
+        let grace = shared.options.commit_interval.max(1000) + 2000;
         view.backlogs.clear();
         for (&task, backlog) in &mut self.backlogs {
             backlog.read_to(view.partition(task, &*shared.board.clock).offset.unwrap_or(0));
