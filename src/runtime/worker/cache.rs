@@ -8,6 +8,9 @@ const MAX_UNSEALED_CELLS: usize = 200_000;
 const LEAST_UNSEALED_CELLS: usize = 1000;
 /// A seal reads spilled cells while the transaction is open. On a slow disk it must take fewer, or it never commits.
 const SLOW_SEAL: Millis = 2000;
+/// Cells may grow by this much between seals however small the cache, or a backlog would cost a commit for every few
+/// records. The simulator wants seals forced by few cells.
+const LEAST_GROWTH: usize = if cfg!(test) { 0 } else { 256 << 10 };
 
 pub struct Room {
     /// For the cells of all its tasks.
@@ -34,9 +37,10 @@ impl Room {
 impl Worker {
     /// Whether its tasks must not go on before a seal. Cells that cannot be spilled force none, or nothing would move.
     pub(super) fn must_seal(&self) -> bool {
+        let growth = (self.room.bytes / 4).max(LEAST_GROWTH);
         self.unsealed_cells() >= self.room.unsealed_cells
             || self.running.values().any(|running| running.task.wants_seal())
-            || self.step_bytes().sum::<usize>() > self.room.bytes.max(self.room.taken + self.room.bytes / 4)
+            || self.step_bytes().sum::<usize>() > self.room.bytes.max(self.room.taken + growth)
     }
 
     /// Spills, if that is needed to leave room for the next commit's cells. All must be sealed.
