@@ -4,7 +4,7 @@
 mod pending;
 
 use super::client::{Clients, PATIENCE, attend, code_of, partition_list};
-use super::group::{KafkaGroup, assigned_partitions};
+use super::group::{KafkaGroup, StrayJoin, assigned_partitions};
 use super::reader::KafkaReader;
 use super::{native, writer};
 use crate::config::KafkaSettings;
@@ -34,6 +34,7 @@ pub struct Kafka {
     probe: Arc<BaseConsumer<Clients>>,
     patient: Arc<BaseConsumer<Clients>>,
     admin: Admin,
+    stray_join: StrayJoin,
 }
 
 pub(super) enum Admin {
@@ -54,7 +55,7 @@ impl Kafka {
         let probe = clients.consumer(clients.clone(), &[], &[("isolation.level", "read_uncommitted")])?;
         let patient = clients.consumer(clients.clone(), &[], &[])?;
         let [probe, patient] = [probe, patient].map(|consumer| clients.supply(consumer, BaseConsumer::client));
-        Ok(Kafka { clients, probe, patient, admin })
+        Ok(Kafka { clients, probe, patient, admin, stray_join: StrayJoin::default() })
     }
 
     fn checked<T>(&self, doing: &str, result: KafkaResult<T>) -> LogResult<T> {
@@ -274,7 +275,7 @@ impl Log for Kafka {
     }
 
     fn join_group(&self, instance: &str, topics: &[&str]) -> LogResult<Arc<dyn Group>> {
-        Ok(Arc::new(KafkaGroup::join(&self.clients, instance, topics)?))
+        Ok(Arc::new(KafkaGroup::join(&self.clients, instance, topics, self.stray_join.clone())?))
     }
 
     fn delete_group(&self) -> LogResult<()> {

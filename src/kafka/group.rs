@@ -12,6 +12,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -22,8 +23,12 @@ pub struct KafkaGroup(Arc<Member>);
 
 struct Member(Option<BaseConsumer<Membership>>);
 
+/// Whether an earlier member of this process left while it was joining. Its request may yet arrive, and fence a later one.
+pub type StrayJoin = Arc<AtomicBool>;
+
 struct Membership {
     clients: Clients,
+    stray_join: StrayJoin,
     state: Mutex<State>,
 }
 
@@ -45,15 +50,18 @@ enum Change {
 }
 
 impl KafkaGroup {
-    pub fn join(clients: &Clients, instance: &str, topics: &[&str]) -> LogResult<KafkaGroup> {
+    pub fn join(clients: &Clients, instance: &str, topics: &[&str], stray_join: StrayJoin) -> LogResult<KafkaGroup> {
         // Under the newer protocol a session lasts 45 s or more, and a static member cannot come back from a crash.
         let fixed = [
             ("group.protocol", "classic"),
             ("partition.assignment.strategy", "cooperative-sticky"),
             ("group.instance.id", instance),
         ];
-        let consumer =
-            clients.consumer(Membership { clients: clients.clone(), state: Mutex::default() }, DEFAULTS, &fixed)?;
+        let consumer = clients.consumer(
+            Membership { clients: clients.clone(), stray_join, state: Mutex::default() },
+            DEFAULTS,
+            &fixed,
+        )?;
         consumer.subscribe(topics).map_err(|error| clients.explain("join the group", &error))?;
         Ok(KafkaGroup(clients.supply(Member(Some(consumer)), |member| member.client())))
     }
@@ -81,7 +89,9 @@ impl KafkaGroup {
         let member = member_id(&self.0);
         let was_out = member.is_empty() || self.0.context().state.lock().owner != Some(member);
         let fix = match code {
-            Code::FencedInstanceId if was_out => return Ok(true),
+            Code::FencedInstanceId if was_out || self.0.context().stray_join.load(Ordering::Relaxed) => {
+                return Ok(true);
+            }
             Code::FencedInstanceId => {
                 "Another process has the same `runtime.instance_id` or a copy of this state directory"
             }
@@ -93,7 +103,7 @@ impl KafkaGroup {
 
 impl Group for KafkaGroup {
     fn poll(&self, timeout: Duration) -> LogResult<Option<Rebalance>> {
-        let Membership { clients, state } = &**self.0.context();
+        let Membership { clients, state, .. } = &**self.0.context();
         // Any question wakes librdkafka's own thread, which would else sleep through heartbeats for a second at a time.
         member_id(&self.0);
         let polled = self.0.poll(timeout).and_then(Result::err);
@@ -107,7 +117,7 @@ impl Group for KafkaGroup {
     }
 
     fn acknowledge(&self) -> LogResult<()> {
-        let Membership { clients, state } = &**self.0.context();
+        let Membership { clients, state, .. } = &**self.0.context();
         let Some((change, member)) = state.lock().pending.take() else { return Ok(()) };
         state.lock().owner = Some(member);
         answer(&self.0, change).map_err(|error| clients.explain("finish a rebalance", &error))
@@ -121,6 +131,11 @@ impl Group for KafkaGroup {
 
     /// A static member that only closed would keep its partitions until its session ended.
     fn leave(&self) {
+        // It excuses only one fence, or two processes with one id would put each other out for ever.
+        let has_failed = self.0.client().fatal_error().is_some();
+        if has_failed || member_id(&self.0).is_empty() {
+            self.0.context().stray_join.store(!has_failed, Ordering::Relaxed);
+        }
         self.0.context().state.lock().leaving = true;
         let _ = self.acknowledge();
         self.0.unsubscribe();

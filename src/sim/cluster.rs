@@ -181,7 +181,12 @@ impl Cluster {
         }
         for life in self.lives() {
             let mut health = life.process.health.lock();
-            *health = Health { is_dead: health.is_dead, skew: health.skew, ..Health::default() };
+            *health = Health {
+                is_dead: health.is_dead,
+                skew: health.skew,
+                has_stray_join: health.has_stray_join,
+                ..Health::default()
+            };
         }
     }
 

@@ -35,6 +35,8 @@ pub struct Health {
     pub trap: Option<(Point, Mishap)>,
     /// It is set whenever the process learns of a rebalance.
     pub trap_in_rebalances: Option<(Point, Mishap)>,
+    /// One of its members left while it was joining, so a later one may be fenced by that request.
+    pub has_stray_join: bool,
 }
 
 impl Process {

@@ -152,10 +152,18 @@ impl Consumer {
         proof.ok_or_else(|| LogError::Unavailable("this instance has been put out of its group".into()))
     }
 
+    fn has_lapsed(&self, state: &State) -> LogResult<bool> {
+        let is_in_good_standing = state.owner.is_some() && state.owner == state.credentials.id;
+        if state.phase == Phase::Fenced && is_in_good_standing && !self.client.process.health.lock().has_stray_join {
+            return Err(LogError::Refused("another process has the same `runtime.instance_id`".into()));
+        }
+        Ok(state.phase == Phase::Fenced)
+    }
+
     fn next_rebalance(&self) -> LogResult<Option<Rebalance>> {
         let mut state = self.state.lock();
         state.polled_at = self.client.process.scheduler.now();
-        if state.has_lapsed()? {
+        if self.has_lapsed(&state)? {
             return Ok(Some(Rebalance { lapsed: true, ..Rebalance::default() }));
         }
         let Some(change) = state.pending.is_none().then(|| state.changes.pop_front()).flatten() else {
@@ -202,13 +210,6 @@ impl State {
             self.changes.push_back(Change::LoseAll);
         }
     }
-
-    fn has_lapsed(&self) -> LogResult<bool> {
-        if self.phase == Phase::Fenced && self.owner.is_some() && self.owner == self.credentials.id {
-            return Err(LogError::Refused("another process has the same `runtime.instance_id`".into()));
-        }
-        Ok(self.phase == Phase::Fenced)
-    }
 }
 
 impl Group for Consumer {
@@ -238,13 +239,16 @@ impl Group for Consumer {
     }
 
     fn writer(&self, id: &str, _: usize) -> LogResult<Box<dyn Writer>> {
-        self.state.lock().has_lapsed()?;
+        self.has_lapsed(&self.state.lock())?;
         Ok(Box::new(SimWriter::new(&self.client, self.clone(), id)?))
     }
 
     fn leave(&self) {
         let mut state = self.state.lock();
         let who = state.credentials.clone();
+        if state.phase == Phase::Fenced || who.id.is_none() {
+            self.client.process.health.lock().has_stray_join = state.phase != Phase::Fenced;
+        }
         if state.phase != Phase::Fenced {
             (state.phase, state.credentials.id) = (Phase::Left, None);
             drop(state);
