@@ -54,6 +54,6 @@ fn main() -> ExitCode {
     let shared = libtest_mimic::run(&arguments, trials.into_iter().flatten().collect());
     harness::broker::stop();
     // By itself, since three more brokers would starve beside the rest.
-    let chaos = libtest_mimic::run(&arguments, harness::ignored(chaos::trials()));
+    let chaos = libtest_mimic::run(&arguments, chaos::trials());
     if shared.has_failed() { shared.exit_code() } else { chaos.exit_code() }
 }

@@ -168,7 +168,7 @@ impl<'a> Fleet<'a> {
             };
             self.instances[number] = match instance {
                 Instance::Running(service) if has_ended => {
-                    panic!("{} has ended: see {}", name(number), service.log_name())
+                    panic!("{} has ended: see {}; {}", name(number), service.log_name(), service.wait().status)
                 }
                 Instance::Stopping(service, fault) if has_ended => self.stopped(number, service, fault),
                 Instance::Frozen(service, until) if until <= now => {

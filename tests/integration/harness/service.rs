@@ -3,7 +3,7 @@
 use super::{DEADLINE, until};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 /// It is killed when this is dropped.
 pub struct Service {
@@ -14,6 +14,7 @@ pub struct Service {
 pub struct Exit {
     /// None if a signal ended it.
     pub code: Option<i32>,
+    pub status: ExitStatus,
     pub log: String,
 }
 
@@ -118,7 +119,8 @@ impl Service {
     #[track_caller]
     pub fn wait(mut self) -> Exit {
         until("tidepane ends", || self.has_ended());
-        Exit { code: self.child.wait().unwrap().code(), log: self.log() }
+        let status = self.child.wait().unwrap();
+        Exit { code: status.code(), status, log: self.log() }
     }
 }
 
