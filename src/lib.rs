@@ -44,6 +44,7 @@ mod process;
 mod registry;
 mod runtime;
 mod scenario;
+mod schema_registry;
 #[cfg(test)]
 mod sim;
 mod state;

@@ -2,7 +2,7 @@
 
 use super::Playback;
 use crate::Registry;
-use crate::codec::{TimeFormat, TimeReader};
+use crate::codec::{Format, TimeFormat, TimeReader};
 use crate::expr::Syntax;
 use crate::plan::spec::PipelineSpec;
 use crate::plan::{Input, Plan, SourceId, Topology, Upstream};
@@ -18,6 +18,9 @@ pub fn topology(spec: &PipelineSpec, registry: &Registry, playback: &Playback) -
     let has_timestamps = matches!(playback, Playback::Replay { arrival: Some(_) });
     let mut spec = spec.clone();
     spec.sources.iter_mut().for_each(|source| source.topics.truncate(1));
+    // Records come from files, and go to them, as JSON.
+    spec.sources.iter_mut().for_each(|source| source.format.value = Format::default());
+    spec.sinks.iter_mut().for_each(|sink| sink.format.value = Format::default());
     if let Playback::Plain { .. } = playback {
         for step in &mut spec.steps {
             (step.trigger, step.allowed_lateness, step.on_time, step.on_close) = (None, None, None, None);

@@ -1,16 +1,19 @@
 //! `run`: the service.
 
+mod attendant;
+mod schemas;
+
 use super::{Failure, PipelineFile};
 use crate::Registry;
 use crate::config::{Config, ConfigError};
 use crate::kafka::Kafka;
-use crate::plan::Input;
+use crate::plan::{Input, Plan};
 use crate::runtime::{Address, Board, Log, Owner, Service, ServiceError, ServiceOptions, SystemClock, Until};
 use crate::store::StateDirectory;
+use attendant::Attendant;
 use clap::Args;
 use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
-use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Args)]
 pub struct RunArguments {
@@ -28,15 +31,37 @@ pub struct RunArguments {
 }
 
 pub fn run(arguments: &RunArguments, registry: &Registry) -> Result<(), Failure> {
-    let config = arguments.file.load(registry, if arguments.drain { Input::Ends } else { Input::Endless })?;
+    let input = if arguments.drain { Input::Ends } else { Input::Endless };
+    let Config { spec, plan, settings } = arguments.file.load(registry, input)?;
     let until = match arguments {
         RunArguments { drain: true, .. } => Until::Drained,
         RunArguments { until_caught_up: true, .. } => Until::CaughtUp,
         _ => Until::Stopped,
     };
-    let listener = listen(&config.settings.http.listen)?;
-    let log = Kafka::new(&config.settings.kafka, &config.plan.name).map_err(Failure::failed)?;
-    Launch::new(config, Arc::new(log), until, arguments.accept_data_loss)?.serve(listener)
+    let listener = listen(&settings.http.listen)?;
+    let endpoint = settings.kafka.schema_registry.as_ref();
+    let lobby = endpoint.map(|_| lobby(&listener, plan)).transpose()?;
+    let build = |spec: &_| Plan::build(spec, registry, input);
+    let Some(connected) = schemas::connect(&spec, &arguments.file.file, endpoint, lobby.as_ref(), &build)? else {
+        let unfinished = "it was stopped while it waited for the schema registry. Run it again to go on";
+        return if until == Until::Stopped { Ok(()) } else { Err(Failure::Failed(unfinished.into())) };
+    };
+    let log = Kafka::new(&settings.kafka, &connected.plan.name).map_err(Failure::failed)?;
+    let config = Config { spec, plan: connected.plan, settings };
+    let launch = Launch::new(config, Arc::new(log), until, arguments.accept_data_loss)?;
+    if let Some(supplier) = connected.supplier {
+        supplier.spawn(launch.service.board.clone());
+    }
+    Launch { lobby, ..launch }.serve(listener)
+}
+
+/// Answers probes and signals until the schemas are known, and with them the plan that is to run.
+fn lobby(listener: &TcpListener, plan: Plan) -> Result<Attendant, Failure> {
+    let board = Board::new(Arc::new(plan), Arc::new(SystemClock::new()));
+    let lobby = Attendant::start(listener.try_clone().map_err(Failure::failed)?, Arc::new(board))?;
+    let address = listener.local_addr().map_err(Failure::failed)?;
+    tracing::info!("asking the schema registry; see http://{address}/v1/status");
+    Ok(lobby)
 }
 
 pub fn listen(address: &str) -> Result<TcpListener, Failure> {
@@ -68,6 +93,7 @@ fn own_addresses() -> std::io::Result<Vec<IpAddr>> {
 pub struct Launch {
     pub service: Service,
     advertise: Option<Address>,
+    lobby: Option<Attendant>,
     _directory: StateDirectory,
 }
 
@@ -94,6 +120,7 @@ impl Launch {
         Ok(Launch {
             service: Service { board, log, store, options },
             advertise: settings.http.advertise,
+            lobby: None,
             _directory: directory,
         })
     }
@@ -101,26 +128,14 @@ impl Launch {
     /// Runs the service on this thread, and HTTP and signals on another, until it ends or is told to.
     pub fn serve(self, listener: TcpListener) -> Result<(), Failure> {
         let board = self.service.board.clone();
-        let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::failed)?;
-        let context = tokio.enter();
-        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-            let (mut signals, board) = (signal(kind).map_err(Failure::failed)?, board.clone());
-            tokio.spawn(async move {
-                signals.recv().await;
-                tracing::info!("stopping after a last commit");
-                board.stop();
-                signals.recv().await;
-                tracing::warn!("stopping at once; the next start goes on from the last commit");
-                std::process::exit(1);
-            });
-        }
         let address = listener.local_addr().map_err(Failure::failed)?;
         let instance = &self.service.options.instance;
         let advertised = self.advertise.or_else(|| default_address(address));
         board.view().this = Owner { instance: instance.clone(), address: advertised };
-        crate::http::spawn(listener, board.clone()).map_err(Failure::failed)?;
-        drop(context);
-        std::thread::spawn(move || tokio.block_on(std::future::pending::<()>()));
+        let _attendant = Attendant::start(listener, board.clone())?;
+        if self.lobby.is_some_and(|lobby| lobby.board.is_stopping()) {
+            board.stop();
+        }
 
         tracing::info!(
             "the pipeline `{}` starts as instance {instance}; see http://{address}/v1/status",

@@ -1,14 +1,33 @@
 //! Bytes to rows, and rows to messages.
 
+mod avro;
+mod binary;
+mod catalog;
 pub mod csv;
+mod data_type;
+mod decode;
 mod encode;
+mod fields;
 mod format;
+mod framing;
 mod json;
+mod json_schema;
+mod logical;
+mod protobuf;
+#[cfg(test)]
+pub mod samples;
+mod schema;
 mod time;
 
-pub use encode::{Encoder, Envelope, Message, Shape, SinkRow};
-pub use format::Format;
+pub use catalog::{Catalog, Enrolled, Entry, Needs};
+pub use data_type::DataType;
+pub use decode::Decoder;
+pub use encode::{Dialect, Encoder, Envelope, Message, Shape, SinkRow, Typing};
+pub use format::{Connection, CsvFormat, Encoding, Format, SchemaFormat};
+pub use framing::SchemaId;
 pub use json::{JsonDecoder, MAX_RECORD_BYTES, parse_json};
+pub use protobuf::imports;
+pub use schema::{Language, MAX_SCHEMA_BYTES, Schema, SchemaText};
 pub use time::{TimeFormat, TimeReader, time_patterns};
 
 /// The start of a user's text, short enough for a message.

@@ -147,11 +147,15 @@ impl Downstream<'_> {
         let allowance = if names_its_op && row.weight == Weight::Retract { "retract".len() - "add".len() } else { 0 };
         let (mut outcome, limit) = (Ok(()), self.output.limits.0[emit.sink]);
         let mut send = |message: Message| self.send(emit.sink, message, allowance, &mut outcome);
-        emit.encoder.encode(&SinkRow { slots, weight: row.weight, pane, record_key, record_value }, limit, &mut send);
+        let encoded = emit.encoder.encode(
+            &SinkRow { slots, weight: row.weight, pane, record_key, record_value },
+            limit,
+            &mut send,
+        );
         if row.alone {
             emit.encoder.end_bundle(&mut send);
         }
-        outcome
+        encoded.and(outcome)
     }
 
     fn send(&mut self, sink: SinkId, message: Message, allowance: usize, outcome: &mut Result<(), Rejection>) {

@@ -2,7 +2,7 @@
 
 use super::flow::{Downstream, Provenance, Row};
 use super::{DeadLetter, Part, TaskOptions};
-use crate::codec::JsonDecoder;
+use crate::codec::Decoder;
 use crate::model::{Origin, Record, Rejection, Time, Value, Weight};
 use crate::plan::{Metadata, Operator, Plan, Source, SourceId};
 use crate::watermark::PartitionWatermark;
@@ -10,7 +10,10 @@ use crate::watermark::PartitionWatermark;
 #[derive(Debug)]
 pub struct SourceInput {
     id: SourceId,
-    decoder: JsonDecoder,
+    decoder: Decoder,
+    renders_json: bool,
+    /// The current record as JSON, if it is in another format and the flow may need that.
+    json: Vec<u8>,
     operators: Vec<Operator>,
     slots: Vec<Value>,
     options: TaskOptions,
@@ -27,6 +30,8 @@ impl SourceInput {
         SourceInput {
             id,
             decoder: source.decoder.clone(),
+            renders_json: source.renders_json,
+            json: Vec::new(),
             operators: source.flow.operators.clone(),
             slots: vec![Value::Null; source.flow.width],
             options,
@@ -39,19 +44,22 @@ impl SourceInput {
     #[inline]
     pub fn read(&mut self, record: &Record, downstream: &mut Downstream) {
         let part = Part::Source(self.id);
-        let Some(json) = record.value else {
+        let Some(value) = record.value else {
             downstream.output.tally[part].filtered += 1;
             return;
         };
-        let time = match self.decode(json, record, downstream) {
-            Ok(time) => time,
+        let watermark = self.watermark.current();
+        let read = self.decode(value, record, downstream);
+        let (time, is_rendered) = match read.and_then(|time| Ok((time, self.render(value, record, time < watermark)?)))
+        {
+            Ok(read) => read,
             Err(rejection) => {
                 let letter = DeadLetter::of_record(rejection, part, downstream.task, record);
                 return downstream.output.reject(downstream.topology, letter);
             }
         };
         downstream.output.tally[part].accepted += 1;
-        let watermark = self.watermark.current();
+        let as_json = Record { value: Some(if is_rendered { &self.json } else { value }), ..*record };
         let row = Row {
             time,
             weight: Weight::Add,
@@ -59,22 +67,43 @@ impl SourceInput {
             earned_watermark: if self.options.tracks_watermark { self.watermark.earned() } else { watermark },
             origin: Origin { partition: downstream.task.partition as i32, offset: record.offset },
             alone: true,
-            provenance: Provenance::Record(record),
+            provenance: Provenance::Record(&as_json),
         };
+        let earlier_letters = downstream.output.messages.dead_letters.len();
         downstream.push(&mut self.operators, &mut self.slots, &row);
+        if is_rendered {
+            // A dead letter must be fit to be sent again.
+            let letters = downstream.output.messages.dead_letters[earlier_letters..].iter_mut();
+            letters.filter(|letter| !letter.derived).for_each(|letter| letter.value = Some(value.to_vec()));
+        }
         if self.options.tracks_watermark {
             self.watermark.observe(time);
         }
         (self.at_last_record, self.silent_since) = (self.watermark.current(), downstream.clock);
     }
 
+    /// Says whether it has made JSON of the record. One that is behind the watermark may turn out too late past a
+    /// shuffle, and its dead letter then shows it so.
+    #[inline]
+    fn render(&mut self, value: &[u8], record: &Record, is_behind: bool) -> Result<bool, Rejection> {
+        if !(self.renders_json || is_behind) || self.decoder.is_json(value) {
+            return Ok(false);
+        }
+        let rendered = self.decoder.render(value, record.headers, &mut self.json);
+        if self.renders_json { rendered.map(|()| true) } else { Ok(rendered.is_ok()) }
+    }
+
     /// Fills the row's slots, and gives its event time.
     #[inline]
-    fn decode(&mut self, json: &[u8], record: &Record, downstream: &Downstream) -> Result<Time, Rejection> {
+    fn decode(&mut self, value: &[u8], record: &Record, downstream: &Downstream) -> Result<Time, Rejection> {
         let source = &downstream.topology.plan.sources[self.id];
-        self.decoder.decode(json, &mut self.slots)?;
+        self.decoder.read(value, record.headers, &mut self.slots)?;
         for (metadata, slot) in &source.metadata {
-            fill(&mut self.slots[*slot], metadata, record, source, downstream);
+            let key = record.key.filter(|_| *metadata == Metadata::Key);
+            match key.and_then(|key| self.decoder.key(key, record.headers)) {
+                Some(decoded) => self.slots[*slot] = decoded?,
+                None => fill(&mut self.slots[*slot], metadata, record, source, downstream),
+            }
         }
         let time = source.time_reader.read(&*source.time.eval(&self.slots)?)?;
         source.watermark.check_not_ahead(time, record.timestamp, downstream.clock)?;

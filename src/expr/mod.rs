@@ -18,6 +18,7 @@ mod spelling;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod typing;
 
 use crate::model::{Slot, Type};
 
@@ -25,6 +26,7 @@ pub use error::{EvalError, SyntaxError};
 pub use eval::Expr;
 pub use scalar::Scalars;
 pub use syntax::{AggregateCall, Syntax};
+pub use typing::TypeScope;
 
 /// Turns names into slots.
 pub trait Scope {

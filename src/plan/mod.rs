@@ -7,6 +7,7 @@ mod fingerprint;
 mod firing;
 mod flow;
 mod graph;
+mod misspelt;
 mod names;
 mod parsed;
 mod pipeline;
@@ -18,6 +19,7 @@ mod stages;
 #[cfg(test)]
 mod tests;
 mod topics;
+mod types;
 mod window_settings;
 mod windowed;
 

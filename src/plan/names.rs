@@ -101,6 +101,8 @@ pub struct Row {
     pub time: Option<Slot>,
     /// The slots of `window_start` and `window_end`, if rows are panes and not records.
     pub window: Option<[Slot; 2]>,
+    /// Whether the record is used as a whole, and not only by its fields.
+    pub carries_record: bool,
     /// Nothing writes it.
     null: Option<Slot>,
 }

@@ -5,7 +5,7 @@ use super::graph::Node;
 use super::names::{InputScope, Offer, Row, UntimedScope, View};
 use super::parsed::parse;
 use super::{Flow, Metadata, OnError, SourceId, Start};
-use crate::codec::{JsonDecoder, TimeReader};
+use crate::codec::{Decoder, Needs, TimeReader};
 use crate::expr::Expr;
 use crate::model::{Slot, Type};
 use crate::watermark::WatermarkPolicy;
@@ -15,7 +15,9 @@ pub struct Source {
     pub name: String,
     pub topics: Vec<String>,
     pub start: Start,
-    pub decoder: JsonDecoder,
+    pub decoder: Decoder,
+    /// Whether its flow uses a record as a whole, which must then be JSON.
+    pub renders_json: bool,
     /// Slots to fill from outside the record's value.
     pub metadata: Vec<(Metadata, Slot)>,
     pub time: Expr,
@@ -29,16 +31,25 @@ pub struct Source {
     pub flow: Flow,
 }
 
+impl Source {
+    /// What must be asked of each record before it is read, if its schemas are in a registry.
+    pub fn needs(&self) -> Option<Needs> {
+        self.decoder.needs(self.metadata.iter().any(|(metadata, _)| *metadata == Metadata::Key))
+    }
+}
+
 impl Builder<'_> {
     pub(super) fn source(&mut self, id: SourceId, idle_group: usize) -> Option<Source> {
         let spec = &self.graph.spec.sources[id];
         let (mut row, view) = (Row::default(), View::default());
-        let time = parse(&spec.time, self.problems).and_then(|time| {
+        let written_time = parse(&spec.time, self.problems);
+        let time = written_time.as_ref().and_then(|time| {
             let scope = &mut UntimedScope(InputScope { row: &mut row, view: &view, offer: &Offer::of_a_source() });
             let fix = "name the field that holds the event time, or `_timestamp`";
-            self.typed("time", &time, scope, &[Type::Time, Type::Text, Type::Number], fix)
+            self.typed("time", time, scope, &[Type::Time, Type::Text, Type::Number], fix)
         });
         let flow = self.flow(Node::Source(id), &mut row, &view);
+        self.check_fields(id, row.fields.keys(), written_time.as_ref());
         // The order in which topics are written must not matter to stored state.
         let mut topics: Vec<String> = spec.topics.iter().map(|topic| topic.value.clone()).collect();
         topics.sort();
@@ -46,7 +57,8 @@ impl Builder<'_> {
             name: spec.name.value.clone(),
             topics,
             start: spec.start,
-            decoder: JsonDecoder::new(&row.fields.into_iter().collect::<Vec<_>>()),
+            decoder: Decoder::new(&spec.format.value, &row.fields.into_iter().collect::<Vec<_>>()),
+            renders_json: row.carries_record,
             metadata: row.metadata,
             time: time?,
             time_reader: spec.time_reader.clone(),

@@ -5,7 +5,7 @@ use super::graph::Node;
 use super::names::{InputScope, Row, View};
 use super::parsed::{Expression, Named, ParsedStep, WINDOW_END, WINDOW_START};
 use super::problems::{quoted, suggestion};
-use super::spec::Spanned;
+use super::spec::{SourceSpec, Spanned};
 use super::{Emission, Group, Metadata, ResultProgram, StepId, Upstream, Windowing, fingerprint, window_settings};
 use crate::aggregate::{Aggregator, Call};
 use crate::expr::{AggregateCall, Column, Expr, Scope, Syntax, SyntaxError, UnknownName};
@@ -116,8 +116,10 @@ impl Builder<'_> {
         let flow = self.flow(Node::Step(step), &mut row, &view);
 
         let upstreams = self.graph.upstreams(step);
+        // A key that is decoded can have several encodings, and so be in several partitions.
+        let has_plain_keys = |source: &SourceSpec| source.topics.len() == 1 && !source.format.value.decodes_keys();
         let reads_one_topic =
-            matches!(upstreams[..], [Upstream::Source(source)] if self.graph.spec.sources[source].topics.len() == 1);
+            matches!(upstreams[..], [Upstream::Source(source)] if has_plain_keys(&self.graph.spec.sources[source]));
         let partitioned = spec.partitioned.as_ref().is_some_and(|promise| promise.value)
             || (reads_one_topic && arrivals.iter().all(|way| way.keyed_by_message_key));
         let names = |columns: &[Named]| columns.iter().map(|column| column.name.value.clone()).collect();

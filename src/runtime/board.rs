@@ -32,6 +32,8 @@ pub struct View {
     pub assigned: bool,
     /// Why the service waits for Kafka.
     pub trouble: Option<String>,
+    /// Why it waits for the schema registry.
+    pub registry_trouble: Option<String>,
     /// This instance's tasks.
     pub tasks: BTreeMap<TaskId, TaskStatus>,
     /// The end of each task's partition.
@@ -96,6 +98,7 @@ impl Board {
             deployment: None,
             assigned: false,
             trouble: None,
+            registry_trouble: None,
             tasks: BTreeMap::new(),
             ends: BTreeMap::new(),
             ends_asked: None,

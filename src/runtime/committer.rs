@@ -168,6 +168,7 @@ impl Committer {
         view.commits += 1;
         view.commit_millis += took as u64;
         drop(view);
+        self.shared.warnings.failing.committed(tally, &board.plan, board.clock.uptime());
         self.tell(Outcome::Committed);
         // Only here, since a long save would time an open transaction out.
         self.saver.relieve();

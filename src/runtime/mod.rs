@@ -3,6 +3,7 @@
 //! It knows the outside only through three traits: [`Log`], [`Store`] and [`Clock`].
 
 mod address;
+mod awaiting;
 mod board;
 mod catch_up;
 mod clock;
@@ -11,6 +12,7 @@ mod committer;
 mod coverage;
 mod deployment;
 mod error;
+mod failing;
 mod hold;
 mod log;
 mod mailbox;

@@ -1,5 +1,6 @@
 //! A task that a worker is feeding from its partition.
 
+use super::awaiting;
 use super::board::RunningStatus;
 use super::committed::Working;
 use super::committer::Sealed;
@@ -46,6 +47,7 @@ impl Running {
             task.raise_watermark(initial_watermark, output);
         }
         let cursor = reader.open(shared.deployment.input(task.id()), task.offset())?;
+        let cursor = awaiting::gate(cursor, task.id(), shared);
         let target = shared.catch_up.as_ref().and_then(|catch_up| catch_up.targets.get(&task.id()).copied());
         let target = target.unwrap_or(i64::MAX);
         Ok(Running {

@@ -58,6 +58,8 @@ impl View {
             Some("the service is stopping".into())
         } else if let Some(trouble) = &self.trouble {
             Some(format!("waiting for Kafka: {trouble}"))
+        } else if let Some(trouble) = &self.registry_trouble {
+            Some(format!("waiting for the schema registry: {trouble}"))
         } else if self.deployment.is_none() {
             Some("connecting to Kafka".into())
         } else if !self.assigned {

@@ -1,5 +1,6 @@
 //! Logs what can happen again and again, without flooding the log.
 
+use super::failing::Failing;
 use crate::engine::{DeadLetter, Part};
 use crate::model::{Millis, Reason};
 use crate::plan::{StepId, Topology};
@@ -14,6 +15,7 @@ const QUIET: Millis = 10_000;
 pub struct Warnings {
     kinds: Mutex<BTreeMap<Subject, Kind>>,
     has_spilled: AtomicBool,
+    pub failing: Failing,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +33,7 @@ struct Kind {
 
 impl Warnings {
     pub fn dead_letter(&self, letter: &DeadLetter, topology: &Topology, uptime: Millis) {
+        self.failing.dead_letter(letter);
         if let Some(unlogged) = self.admit(Subject::DeadLetter(letter.part, letter.rejection.reason), uptime) {
             let (topic, cause) = (&topology.plan.dead_letter_topic, letter.describe(topology));
             tracing::warn!(more_like_it = unlogged, "dead letter in {topic}: {}", one_line(&cause));

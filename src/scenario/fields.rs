@@ -64,9 +64,9 @@ fn sample(emit: &Emit, envelope: Envelope, width: usize) -> Value {
     let pane = Some((Window::new(Time(0), Time(1)), PaneInfo { timing: Timing::OnTime, index: 0, last: true }));
     let row = SinkRow { slots: &slots, weight: Weight::Add, pane, record_key: None, record_value: None };
     if envelope == Envelope::Debezium {
-        encoder.encode(&SinkRow { weight: Weight::Retract, ..row }, usize::MAX, &mut |_| {});
+        _ = encoder.encode(&SinkRow { weight: Weight::Retract, ..row }, usize::MAX, &mut |_| {});
     }
-    encoder.encode(&row, usize::MAX, &mut |message: Message| list_message(envelope, message, &mut listed));
+    _ = encoder.encode(&row, usize::MAX, &mut |message: Message| list_message(envelope, message, &mut listed));
     parse_json(&listed).unwrap_or_default()
 }
 

@@ -10,6 +10,7 @@ mod chaos;
 mod crashes;
 mod dead_letters;
 mod flights;
+mod formats;
 mod forwarding;
 mod harness;
 mod http;
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
         input::trials(),
         windows::trials(),
         dead_letters::trials(),
+        formats::trials(),
         flights::trials(),
         measure::trials(),
     ];

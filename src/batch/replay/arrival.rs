@@ -1,12 +1,12 @@
 //! When a record arrives in a replay, which must be known before its source reads it.
 
-use crate::codec::{JsonDecoder, TimeFormat, TimeReader};
+use crate::codec::{Decoder, Format, TimeFormat, TimeReader};
 use crate::model::{Reason, Rejection, Time, Value};
 use crate::plan::{Metadata, Source};
 
 pub struct ArrivalReader<'a> {
     source: &'a Source,
-    decoder: JsonDecoder,
+    decoder: Decoder,
     slots: Vec<Value>,
     /// The field that holds it, and the ways to read that, in the order tried. Without one it is the event time.
     field: Option<(&'a str, [TimeReader; 2])>,
@@ -22,7 +22,7 @@ impl<'a> ArrivalReader<'a> {
         let own = source.time_reader.clone();
         let auto = TimeReader { format: TimeFormat::Auto, zone: own.zone.clone() };
         let readers = if matches!(own.format, TimeFormat::Pattern(_)) { [own, auto] } else { [auto, own] };
-        let decoder = JsonDecoder::new(&[(field.split('.').map(String::from).collect(), 0)]);
+        let decoder = Decoder::new(&Format::default(), &[(field.split('.').map(String::from).collect(), 0)]);
         ArrivalReader { source, decoder, slots: vec![Value::Null], field: Some((field, readers)) }
     }
 

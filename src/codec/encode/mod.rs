@@ -1,12 +1,19 @@
 //! Writes rows as a sink's messages.
 
+mod avro;
+mod connect;
+mod fit;
 mod render;
 #[cfg(test)]
 mod tests;
+mod typed;
 mod waiting;
 
-use crate::model::{PaneInfo, Slot, Value, Weight, Window};
+pub use typed::{Dialect, Typing};
+
+use crate::model::{PaneInfo, Rejection, Slot, Value, Weight, Window};
 use render::Renderer;
+use typed::Typed;
 use waiting::Waiting;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +71,8 @@ pub struct Encoder {
     envelope: Envelope,
     shape: Shape,
     renderer: Renderer,
+    /// Writes in place of the renderer, for a format with a schema.
+    typed: Option<Box<Typed>>,
     waiting: Waiting,
     plain_key: Vec<u8>,
     table_key: Vec<u8>,
@@ -76,6 +85,7 @@ impl Encoder {
         Encoder {
             envelope,
             renderer: Renderer::new(&shape),
+            typed: None,
             shape,
             waiting: Waiting::default(),
             plain_key: Vec::new(),
@@ -85,11 +95,20 @@ impl Encoder {
         }
     }
 
+    /// For a shape that names its value's fields. The error is the cause.
+    pub fn typed(envelope: Envelope, shape: Shape, typing: &Typing) -> Result<Encoder, String> {
+        let typed = Typed::new(envelope, &shape, typing)?;
+        Ok(Encoder { typed: typed.map(Box::new), ..Encoder::new(envelope, shape) })
+    }
+
     /// Sends the row's messages. A retraction may wait for the row that replaces it, until `end_bundle`.
     ///
     /// `send` is to refuse a message over `max_bytes`. A table then loses that row, and never keeps its old value.
-    pub fn encode(&mut self, row: &SinkRow, max_bytes: usize, send: &mut impl FnMut(Message)) {
-        let Encoder { envelope, shape, renderer, waiting, plain_key, table_key, value, change } = self;
+    /// So it does if the row does not fit its schema, which is the error.
+    pub fn encode(&mut self, row: &SinkRow, max_bytes: usize, send: &mut impl FnMut(Message)) -> Result<(), Rejection> {
+        let Encoder { envelope, shape, renderer, typed, waiting, plain_key, table_key, value, change } = self;
+        let typed = typed.as_deref();
+        let form = (*envelope, typed);
         renderer.set_window(row.pane.map_or(Window::GLOBAL, |(window, _)| window));
         let keeps_record_key = shape.key.is_empty() && !shape.windowed;
         let key = if shape.key.is_empty() {
@@ -99,67 +118,92 @@ impl Encoder {
         };
         let route = if keeps_record_key { key } else { key.or(Some(ONLY_GROUP)) };
         match envelope {
+            Envelope::Pane | Envelope::Row if let Some(typed) = typed => {
+                send(Message { key, value: Some(typed.value(row, value)?), route });
+            }
             Envelope::Pane => send(Message { key, value: Some(renderer.pane(row, value)), route }),
             Envelope::Row => {
                 debug_assert_eq!(row.weight, Weight::Add, "the plan refuses `row` where retractions can occur");
                 send(Message { key, value: renderer.flat(row, value), route });
             }
             Envelope::Upsert | Envelope::Debezium => {
-                let key = if keeps_record_key { key } else { Some(renderer.table_key(row, table_key)) };
+                let key = match typed {
+                    _ if keeps_record_key => key,
+                    Some(typed) => Some(typed.key(row, table_key)?),
+                    None => Some(renderer.table_key(row, table_key)),
+                };
                 let debezium = *envelope == Envelope::Debezium;
                 if row.weight == Weight::Retract {
-                    let before = if debezium { renderer.flat(row, value) } else { None };
+                    let before = if debezium { flat(renderer, typed, row, value)? } else { None };
                     let retraction = Message { key, value: before, route };
-                    let alone = withdrawal(*envelope, retraction, change);
+                    let alone = withdrawal(form, retraction, change);
                     // Its pane was too large as well, so the table has no row for the next one to replace.
-                    return if alone.size() > max_bytes { send(alone) } else { waiting.push(retraction) };
+                    if alone.size() > max_bytes {
+                        send(alone)
+                    } else {
+                        waiting.push(retraction)
+                    }
+                    return Ok(());
                 }
+                let after = Message { key, value: flat(renderer, typed, row, value)?, route };
                 let at_key = waiting.messages().rposition(|retraction| retraction.key == key);
                 let mut replaced = None;
                 for (at, retraction) in waiting.messages().enumerate() {
                     if Some(at) == at_key {
                         replaced = Some(retraction);
                     } else {
-                        send(withdrawal(*envelope, retraction, change));
+                        send(withdrawal(form, retraction, change));
                     }
                 }
-                let after = Message { key, value: renderer.flat(row, value), route };
-                let message = replacement(*envelope, replaced.and_then(|before| before.value), after, change);
+                let message = replacement(form, replaced.and_then(|before| before.value), after, change);
                 match replaced {
                     Some(retraction) if message.size() > max_bytes => {
-                        send(withdrawal(*envelope, retraction, change));
-                        send(replacement(*envelope, None, after, change));
+                        send(withdrawal(form, retraction, change));
+                        send(replacement(form, None, after, change));
                     }
                     _ => send(message),
                 }
                 waiting.clear();
             }
         }
+        Ok(())
     }
 
     /// Ends a pane and the retractions before it.
     pub fn end_bundle(&mut self, send: &mut impl FnMut(Message)) {
         for retraction in self.waiting.messages() {
-            send(withdrawal(self.envelope, retraction, &mut self.change));
+            send(withdrawal((self.envelope, self.typed.as_deref()), retraction, &mut self.change));
         }
         self.waiting.clear();
     }
 }
 
+type Form<'a> = (Envelope, Option<&'a Typed>);
+
+#[inline]
+fn flat<'a>(
+    renderer: &Renderer,
+    typed: Option<&Typed>,
+    row: &SinkRow<'a>,
+    buffer: &'a mut Vec<u8>,
+) -> Result<Option<&'a [u8]>, Rejection> {
+    match typed {
+        Some(typed) => typed.value(row, buffer).map(Some),
+        None => Ok(renderer.flat(row, buffer)),
+    }
+}
+
 /// The message for a retraction that nothing replaces.
-fn withdrawal<'a>(envelope: Envelope, retraction: Message<'a>, buffer: &'a mut Vec<u8>) -> Message<'a> {
-    let value = (envelope == Envelope::Debezium).then(|| render::change(retraction.value, None, buffer));
-    Message { value, ..retraction }
+fn withdrawal<'a>(form: Form, retraction: Message<'a>, buffer: &'a mut Vec<u8>) -> Message<'a> {
+    replacement(form, retraction.value, Message { value: None, ..retraction }, buffer)
 }
 
 /// The message for a row that takes the place of `before`, or of none.
-fn replacement<'a>(
-    envelope: Envelope,
-    before: Option<&[u8]>,
-    row: Message<'a>,
-    buffer: &'a mut Vec<u8>,
-) -> Message<'a> {
-    let value =
-        if envelope == Envelope::Debezium { Some(render::change(before, row.value, buffer)) } else { row.value };
+fn replacement<'a>(form: Form, before: Option<&[u8]>, row: Message<'a>, buffer: &'a mut Vec<u8>) -> Message<'a> {
+    let value = match form {
+        (Envelope::Debezium, Some(typed)) => Some(typed.change(before, row.value, buffer)),
+        (Envelope::Debezium, None) => Some(render::change(before, row.value, buffer)),
+        _ => row.value,
+    };
     Message { value, ..row }
 }

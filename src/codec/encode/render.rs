@@ -167,16 +167,26 @@ impl Renderer {
 /// A change in Debezium's form.
 pub fn change<'a>(before: Option<&[u8]>, after: Option<&[u8]>, out: &'a mut Vec<u8>) -> &'a [u8] {
     out.clear();
+    append_change(before, after, out);
+    out
+}
+
+pub fn append_change(before: Option<&[u8]>, after: Option<&[u8]>, out: &mut Vec<u8>) {
     out.extend_from_slice(br#"{"before":"#);
     embed(before, out);
     out.extend_from_slice(br#","after":"#);
     embed(after, out);
-    out.extend_from_slice(match (before, after) {
-        (_, None) => br#","op":"d"}"#,
-        (None, Some(_)) => br#","op":"c"}"#,
-        (Some(_), Some(_)) => br#","op":"u"}"#,
-    });
-    out
+    out.extend_from_slice(br#","op":""#);
+    out.extend_from_slice(op(before, after));
+    out.extend_from_slice(br#""}"#);
+}
+
+pub fn op(before: Option<&[u8]>, after: Option<&[u8]>) -> &'static [u8] {
+    match (before, after) {
+        (_, None) => b"d",
+        (None, Some(_)) => b"c",
+        (Some(_), Some(_)) => b"u",
+    }
 }
 
 /// Appends JSON that may be a record's own, as a part of other JSON.

@@ -31,7 +31,7 @@ fn bundle(encoder: &mut Encoder, rows: &[SinkRow]) -> Vec<String> {
         sent.push([route, key, value].map(|part| str::from_utf8(part.unwrap_or(b"-")).unwrap()).join(" "));
     };
     for row in rows {
-        encoder.encode(row, usize::MAX, &mut send);
+        encoder.encode(row, usize::MAX, &mut send).unwrap();
     }
     encoder.end_bundle(&mut send);
     sent

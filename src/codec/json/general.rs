@@ -1,8 +1,8 @@
 //! The general path, on serde_json.
 
-use super::fields::{Branch, Fields, Use};
 use super::{MAX_DEPTH, whole};
 use crate::codec::excerpt;
+use crate::codec::fields::{Branch, Fields, Use};
 use crate::model::{Reason, Rejection, Value};
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;

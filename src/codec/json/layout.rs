@@ -1,6 +1,6 @@
 //! Remembers which member followed which in earlier records, so that a name is recognised by one comparison.
 
-use super::fields::{Fields, Use};
+use crate::codec::fields::{Fields, Use};
 use foldhash::HashMap;
 use wide::u8x16;
 

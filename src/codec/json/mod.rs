@@ -1,7 +1,6 @@
 //! Reads JSON records. A fast scanner takes each record first; what it declines goes to the general path,
 //! which defines what is accepted and words every error.
 
-mod fields;
 mod general;
 mod layout;
 mod scanner;
@@ -10,14 +9,14 @@ mod tests;
 mod tokens;
 mod whole;
 
+use super::fields::Fields;
 use super::without_byte_order_mark;
 use crate::model::{Reason, Rejection, Slot, Value};
-use fields::Fields;
 use scanner::Scanner;
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 /// The most arrays and objects that may be open at once, the record itself included.
-const MAX_DEPTH: usize = 128;
+pub const MAX_DEPTH: usize = 128;
 
 /// Reads the named fields of JSON records into their slots. Each task has its own clone.
 #[derive(Clone, Debug)]
@@ -31,11 +30,6 @@ impl JsonDecoder {
     pub fn new(fields: &[(Vec<String>, Slot)]) -> JsonDecoder {
         let fields = Fields::new(fields);
         JsonDecoder { scanner: Scanner::new(&fields), fields }
-    }
-
-    /// The top-level names that it reads.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.fields.branches[Fields::ROOT].names.iter().map(|(name, _)| name.as_str())
     }
 
     /// Sets every one of its slots, to null if the field is missing. After an error they hold nothing of use.
@@ -55,12 +49,20 @@ pub fn parse_json(json: &[u8]) -> Result<Value, Rejection> {
 }
 
 #[inline]
-fn text_of(json: &[u8]) -> Result<&str, Rejection> {
-    if json.len() > MAX_RECORD_BYTES {
-        let detail =
-            format!("the record has {} bytes, over the limit of {} MiB; split it", json.len(), MAX_RECORD_BYTES >> 20);
-        return Err(Rejection::new(Reason::TooLarge, detail));
+pub fn check_size(record: &[u8]) -> Result<(), Rejection> {
+    if record.len() <= MAX_RECORD_BYTES {
+        return Ok(());
     }
+    let (size, limit) = (record.len(), MAX_RECORD_BYTES >> 20);
+    Err(Rejection::new(
+        Reason::TooLarge,
+        format!("the record has {size} bytes, over the limit of {limit} MiB; split it"),
+    ))
+}
+
+#[inline]
+fn text_of(json: &[u8]) -> Result<&str, Rejection> {
+    check_size(json)?;
     let unmarked = without_byte_order_mark(json);
     simdutf8::compat::from_utf8(unmarked).map_err(|error| {
         let at = json.len() - unmarked.len() + error.valid_up_to() + 1;

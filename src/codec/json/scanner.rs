@@ -1,9 +1,9 @@
 //! The fast path. It accepts nothing that the general path refuses, and gives None in place of an error.
 
-use super::fields::{Fields, Use};
 use super::layout::Layout;
 use super::tokens::{before, read_number, read_string, skip_mark, skip_space, skip_value, text_before};
 use super::{MAX_DEPTH, whole};
+use crate::codec::fields::{Fields, Use};
 use crate::model::{Slot, Value};
 use std::mem;
 

@@ -16,11 +16,15 @@ pub(super) use suggest::{Guess, guess};
 pub use suggest::{list, nearest};
 pub(super) use windowing::*;
 
-pub(super) static SECTIONS: [&Section; 23] = [
+pub(super) static SECTIONS: [&Section; 29] = [
     &PIPELINE,
     &SOURCE,
     &WATERMARK,
     &LEARNED_DELAY,
+    &SOURCE_OPTIONS,
+    &WITH_SCHEMA,
+    &PROTOBUF,
+    &CSV,
     &STEP,
     &WINDOW,
     &FIXED,
@@ -31,6 +35,8 @@ pub(super) static SECTIONS: [&Section; 23] = [
     &PHASES,
     &OR_FINALLY,
     &SINK,
+    &SINK_OPTIONS,
+    &AVRO_SINK,
     &DEAD_LETTERS,
     &KAFKA,
     &TLS,

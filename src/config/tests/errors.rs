@@ -128,8 +128,8 @@ fn what_is_not_built_is_refused_as_such() {
     for line in ["tables: {}", "http: {tls: {}}", "http: {token: x}"] {
         assert_one_error(&format!("{MINIMAL}{line}"), &[], "is not built yet");
     }
-    assert_one_error(&with_source("format: avro"), &[], "the format `avro` is not built yet");
-    assert_one_error(&with_source("format: {csv: {header: true}}"), &[], "is not built yet");
+    assert_one_error(&with_source("format: debezium"), &[], "the format `debezium` is not built yet");
+    assert_one_error(&with_source("format: csv"), &[], "{csv: {columns: [NAME, NAME]}}");
 }
 
 #[test]

@@ -43,7 +43,7 @@ impl Reached {
                     let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or(b"-")).into_owned();
                     let mut send =
                         |sent: Message| self.messages.push(format!("{} {}", text(sent.key), text(sent.value)));
-                    emit.encoder.clone().encode(&row, usize::MAX, &mut send);
+                    emit.encoder.clone().encode(&row, usize::MAX, &mut send).unwrap();
                 }
                 Operator::Map(_) | Operator::Group(_) => {}
             }

@@ -4,6 +4,9 @@ use crate::model::{Slot, Value};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+/// The name for all of a record that has no fields of its own, such as a line of text.
+pub const ONLY_FIELD: &str = "value";
+
 /// What to do with the value under a name.
 #[derive(Clone, Copy, Debug)]
 pub enum Use {
@@ -76,6 +79,37 @@ impl Fields {
         self.copies.extend(rests.into_iter().map(|(path, to)| Copied { from, path: path.to_vec(), to }));
         self.slots.push(from);
         Use::Leaf(self.slots.len() - 1)
+    }
+
+    /// The slots that a name's use sets.
+    pub fn slots_of(&self, usage: Use) -> &[Slot] {
+        match usage {
+            Use::Skip => &[],
+            Use::Leaf(leaf) => &self.slots[leaf..=leaf],
+            Use::Branch(branch) => &self.slots[self.branches[branch].leaves.clone()],
+        }
+    }
+
+    /// Sets the slots of a branch's leaves from the value that stands there.
+    pub fn fill_branch(&self, branch: usize, object: &Value, row: &mut [Value]) {
+        for (name, usage) in &self.branches[branch].names {
+            let member = object.field(name).unwrap_or(&Value::Null);
+            match *usage {
+                Use::Skip => {}
+                Use::Leaf(leaf) => row[self.slots[leaf]] = member.clone(),
+                Use::Branch(inner) => self.fill_branch(inner, member, row),
+            }
+        }
+    }
+
+    /// Sets every slot from a record that has been read whole. One that is no object is its own field `value`.
+    pub fn fill_all(&self, record: Value, row: &mut [Value]) {
+        let record = match record {
+            Value::Object(_) => record,
+            bare => Value::object(vec![(ONLY_FIELD.into(), bare)]),
+        };
+        self.fill_branch(Fields::ROOT, &record, row);
+        self.fill_copies(row);
     }
 
     /// Sets the remaining slots, once the leaves' are set.

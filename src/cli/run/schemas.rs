@@ -1,0 +1,70 @@
+//! Connects the service's plan to the schema registry.
+
+use super::attendant::Attendant;
+use crate::cli::Failure;
+use crate::codec::Catalog;
+use crate::config::Endpoint;
+use crate::config::yaml::Document;
+use crate::plan::Plan;
+use crate::plan::spec::{PipelineSpec, Problem};
+use crate::runtime::Board;
+use crate::schema_registry::{self, RETRY_AFTER, RegistryError, SchemaRegistry, StartError};
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Connected {
+    pub plan: Plan,
+    pub supplier: Option<Supplier>,
+}
+
+/// Fetches schemas while the service runs.
+pub struct Supplier {
+    registry: SchemaRegistry,
+    catalog: Arc<Catalog>,
+}
+
+/// Waits for the registry for as long as it takes, while `lobby` says so. None if it is told to stop meanwhile.
+pub fn connect(
+    spec: &PipelineSpec,
+    file: &Path,
+    endpoint: Option<&Endpoint>,
+    lobby: Option<&Attendant>,
+    build: &dyn Fn(&PipelineSpec) -> Result<Plan, Vec<Problem>>,
+) -> Result<Option<Connected>, Failure> {
+    let registry = endpoint.map(SchemaRegistry::new);
+    while !lobby.is_some_and(|lobby| lobby.board.is_stopping()) {
+        match (schema_registry::connect(spec, registry.as_ref(), build), lobby) {
+            (Ok((plan, catalog)), _) => {
+                return Ok(Some(Connected { plan, supplier: registry.map(|registry| Supplier { registry, catalog }) }));
+            }
+            (Err(StartError::Pipeline(problems)), _) => return Err(Document::load(file)?.render(&problems).into()),
+            (Err(StartError::Registry(RegistryError::Away(cause))), Some(lobby)) => report(&lobby.board, Some(cause)),
+            (Err(StartError::Registry(error)), _) => {
+                return Err(Failure::Failed(format!("cannot use the schema registry: {error}")));
+            }
+        }
+        std::thread::sleep(RETRY_AFTER);
+    }
+    Ok(None)
+}
+
+impl Supplier {
+    pub fn spawn(self, board: Arc<Board>) {
+        std::thread::spawn(move || {
+            self.registry.supply(&self.catalog, |trouble| {
+                report(&board, trouble);
+                !board.is_stopping()
+            });
+        });
+    }
+}
+
+/// Each outage is logged once.
+fn report(board: &Board, trouble: Option<String>) {
+    let before = std::mem::replace(&mut board.view().registry_trouble, trouble.clone());
+    match (before, trouble) {
+        (None, Some(trouble)) => tracing::warn!("waiting for the schema registry: {trouble}"),
+        (Some(_), None) => tracing::info!("the schema registry is no longer waited for"),
+        _ => {}
+    }
+}

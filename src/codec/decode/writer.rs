@@ -1,0 +1,67 @@
+//! One writer's schema, with the programs that have been compiled for it.
+
+use super::Whole;
+use crate::codec::binary::{Flaw, Read};
+use crate::codec::fields::Fields;
+use crate::codec::logical::{Fractions, hex};
+use crate::codec::protobuf::MessageId;
+use crate::codec::schema::Schema;
+use crate::codec::{avro, protobuf};
+use crate::model::Value;
+use std::sync::Arc;
+
+#[derive(Clone, Debug)]
+pub struct Writer {
+    pub schema: Arc<Schema>,
+    avro: Option<avro::Program>,
+    /// By message.
+    protobuf: Vec<Option<protobuf::Program>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Payload<'a> {
+    pub bytes: &'a [u8],
+    /// Only Protobuf has more than one.
+    pub message: MessageId,
+    pub is_framed: bool,
+}
+
+impl Writer {
+    pub fn new(schema: Arc<Schema>) -> Writer {
+        Writer { schema, avro: None, protobuf: Vec::new() }
+    }
+
+    /// Of Avro or Protobuf. It must be given the same fields each time.
+    #[inline]
+    pub fn read(&mut self, payload: Payload, fields: &Fields, row: &mut [Value]) -> Read<()> {
+        match &*self.schema {
+            Schema::Avro(schema) if payload.is_framed && schema.is_bare_bytes() => {
+                fields.fill_all(Value::text(&hex(payload.bytes)), row);
+                Ok(())
+            }
+            Schema::Avro(schema) => self.avro.get_or_insert_with(|| avro::Program::new(schema, fields)).run(
+                schema,
+                fields,
+                payload.bytes,
+                row,
+            ),
+            Schema::Protobuf(schema) => {
+                if self.protobuf.len() <= payload.message {
+                    self.protobuf.resize(payload.message + 1, None);
+                }
+                let compile = || protobuf::Program::new(schema, payload.message, fields);
+                self.protobuf[payload.message].get_or_insert_with(compile).run(schema, fields, payload.bytes, row)
+            }
+            Schema::Json(_) => Err(Flaw::malformed("it is JSON")),
+        }
+    }
+
+    pub fn whole<'a>(&self, payload: Payload<'a>, fractions: Fractions) -> Read<Whole<'a>> {
+        Ok(Whole::Value(match &*self.schema {
+            Schema::Avro(schema) if payload.is_framed && schema.is_bare_bytes() => Value::text(&hex(payload.bytes)),
+            Schema::Avro(schema) => schema.read(payload.bytes, fractions)?,
+            Schema::Protobuf(schema) => schema.read(payload.message, payload.bytes, fractions)?,
+            Schema::Json(_) => return Ok(Whole::Json(payload.bytes)),
+        }))
+    }
+}

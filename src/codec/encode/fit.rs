@@ -1,0 +1,99 @@
+//! Fits a value to the type that a schema gives its field. Nothing is rounded but a double.
+
+use crate::codec::data_type::DataType;
+use crate::codec::excerpt;
+use crate::codec::logical::{EPOCH, from_hex};
+use crate::model::Value;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use compact_str::CompactString;
+use jiff::fmt::temporal::Pieces;
+use num_bigint::BigInt;
+use std::borrow::Cow;
+
+const DAY: i64 = 86_400_000;
+
+/// What a format has to write.
+pub enum Fitted<'a> {
+    Null,
+    Bool(bool),
+    Whole(i64),
+    Double(f64),
+    Text(Cow<'a, str>),
+    Bytes(Vec<u8>),
+    Array(&'a [Value], &'a DataType),
+    Map(&'a [(CompactString, Value)], &'a DataType),
+    Record(&'a [(String, DataType)]),
+}
+
+/// The error goes on from the field's name.
+pub fn fit<'a>(value: &'a Value, ty: &'a DataType) -> Result<Fitted<'a>, String> {
+    fitted(value, ty).ok_or_else(|| misfit(value, ty))
+}
+
+#[cold]
+pub fn misfit(value: &Value, ty: &DataType) -> String {
+    format!("holds {}, which does not fit its type, {ty}", excerpt(&value.to_string()))
+}
+
+fn fitted<'a>(value: &'a Value, ty: &'a DataType) -> Option<Fitted<'a>> {
+    Some(match (ty, value) {
+        (_, Value::Null) => Fitted::Null,
+        (DataType::Bool, Value::Bool(truth)) => Fitted::Bool(*truth),
+        (DataType::Int32, _) => Fitted::Whole(i32::try_from(whole(value)?).ok()?.into()),
+        (DataType::Int64, _) => Fitted::Whole(whole(value)?),
+        // Text stands for the doubles that are no numbers.
+        (DataType::Double, Value::Text(text)) => Fitted::Double(text.parse().ok()?),
+        (DataType::Double, _) => Fitted::Double(value.as_float()?),
+        (&DataType::Decimal { digits, places }, _) => Fitted::Bytes(unscaled(value, digits, places)?),
+        (DataType::Text, Value::Text(text)) => Fitted::Text(Cow::Borrowed(text)),
+        (DataType::Text, Value::Time(_) | Value::Interval(_)) => {
+            Fitted::Text(value.to_string().replace('"', "").into())
+        }
+        (DataType::Text, _) => Fitted::Text(value.to_string().into()),
+        (DataType::Hex, Value::Text(text)) => Fitted::Bytes(from_hex(text)?),
+        (DataType::Base64, Value::Text(text)) => Fitted::Bytes(BASE64_STANDARD.decode(text).ok()?),
+        (DataType::Time, _) => Fitted::Whole(millis(value)?),
+        (DataType::Date, _) => Fitted::Whole(millis(value).filter(|millis| millis % DAY == 0)? / DAY),
+        (DataType::Interval, Value::Interval(millis)) => Fitted::Whole(*millis),
+        (DataType::Array(ty), Value::Array(elements)) => Fitted::Array(elements, ty),
+        (DataType::Map(ty), Value::Object(members)) => Fitted::Map(members, ty),
+        (DataType::Record(fields), Value::Object(_)) => Fitted::Record(fields),
+        _ => return None,
+    })
+}
+
+fn number(value: &Value) -> Option<Cow<'_, Value>> {
+    match value {
+        Value::Text(text) => Value::parse_number(text).map(Cow::Owned),
+        _ => Some(Cow::Borrowed(value)),
+    }
+}
+
+fn whole(value: &Value) -> Option<i64> {
+    let Value::Int(whole) = *number(value)? else { return None };
+    Some(whole)
+}
+
+/// Big-endian two's complement.
+fn unscaled(value: &Value, digits: u32, places: u32) -> Option<Vec<u8>> {
+    let number = number(value)?.as_decimal()?;
+    let zeros = places.checked_sub(number.scale())?;
+    let fits = number.mantissa().unsigned_abs().checked_ilog10().is_none_or(|log| log + zeros < digits);
+    fits.then(|| (BigInt::from(number.mantissa()) * BigInt::from(10).pow(zeros)).to_signed_bytes_be())
+}
+
+/// Text without a zone is in UTC, as it is for `CAST`.
+fn millis(value: &Value) -> Option<i64> {
+    let pieces = match value {
+        Value::Time(time) => return Some(time.0),
+        Value::Text(text) if text.as_bytes().get(4) == Some(&b'-') && !text.ends_with(']') => {
+            Pieces::parse(text).ok()?
+        }
+        _ => return None,
+    };
+    let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+    let nanos = civil.duration_since(EPOCH.at(0, 0, 0, 0)).as_nanos();
+    let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
+    Some(i64::try_from(nanos.div_euclid(1_000_000)).ok()? - i64::from(offset) * 1000)
+}

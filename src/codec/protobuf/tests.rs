@@ -1,0 +1,107 @@
+use super::*;
+use crate::codec::binary::Bytes;
+use crate::codec::fields::Fields;
+use crate::codec::logical::Fractions;
+use crate::codec::samples::paths;
+use crate::model::{Rejection, Value};
+use protox::prost::encoding::encode_varint;
+
+fn schema(text: &str) -> ProtobufSchema {
+    let syntax = if text.starts_with("syntax") { "" } else { "syntax = 'proto3';" };
+    ProtobufSchema::parse(&format!("{syntax}{text}"), &[]).unwrap()
+}
+
+fn sized(number: u8, bytes: &[u8]) -> Vec<u8> {
+    let mut field = vec![number << 3 | 2];
+    encode_varint(bytes.len() as u64, &mut field);
+    [field, bytes.to_vec()].concat()
+}
+
+/// Reads the message `M` whole, and checks that each of its fields is the same when it is read by itself.
+fn read(text: &str, payload: &[u8]) -> Result<String, Rejection> {
+    let schema = schema(text);
+    let message = schema.find(Some("M")).unwrap();
+    let whole = schema.read(message, payload, Fractions::Floored).map_err(|flaw| *flaw.0)?;
+    for path in paths(&whole) {
+        let (fields, mut row) = (Fields::new(&[(path.clone(), 0)]), [Value::text("stale")]);
+        Program::new(&schema, message, &fields).run(&schema, &fields, payload, &mut row).unwrap();
+        assert_eq!(Some(&row[0]), path.iter().try_fold(&whole, |value, name| value.field(name)), "{path:?}");
+    }
+    Ok(whole.to_string())
+}
+
+#[test]
+fn a_field_that_occurs_again_is_replaced_merged_or_extended() {
+    let text = "message M { int32 n = 1; P p = 2; repeated sint32 l = 3; oneof o { P a = 4; string b = 5; } }
+                message P { int32 x = 1; int32 y = 2; }";
+    let (x, y) = (&[8, 1], &[16, 2]);
+    let parts = [vec![8, 5, 8, 6, 24, 1], sized(2, x), sized(3, &[2, 3]), sized(2, y), sized(9, b"unknown")];
+    let choices = [sized(4, x), sized(5, b"text"), sized(4, y)];
+    assert_eq!(
+        read(text, &[parts.concat(), choices.concat()].concat()).unwrap(),
+        r#"{"a":{"x":0,"y":2},"l":[-1,1,-2],"n":6,"p":{"x":1,"y":2}}"#
+    );
+}
+
+#[test]
+fn well_known_messages_are_plain_values() {
+    let text = "import 'google/protobuf/wrappers.proto'; import 'google/protobuf/duration.proto';
+        import 'google/protobuf/struct.proto'; import 'confluent/type/decimal.proto'; import 'confluent/meta.proto';
+        message M { google.protobuf.Int32Value w = 1; google.protobuf.Duration d = 2; google.protobuf.Struct s = 3;
+            confluent.type.Decimal c = 4 [(confluent.field_meta) = { params: [{ key: 'scale', value: '2' }] }];
+            map<int32, string> m = 5; google.protobuf.StringValue absent = 6; }";
+    let member = |name: &[u8], value: &[u8]| sized(1, &[sized(1, name), sized(2, value)].concat());
+    let list = sized(6, &sized(1, &[32, 1]));
+    let payload = [
+        sized(1, &[]),
+        sized(2, &[8, 90]),
+        sized(3, &[member(b"a", &list), member(b"b", &[8, 0])].concat()),
+        sized(4, &[10, 2, 0x07, 0xcf, 24, 2]),
+        sized(5, &[8, 7]),
+    ];
+    let expected = r#"{"c":19.99,"d":"1m30s","m":{"7":""},"s":{"a":[true],"b":null},"w":0}"#;
+    assert_eq!(read(text, &payload.concat()).unwrap(), expected);
+}
+
+#[test]
+fn proto2_has_groups_and_declared_defaults() {
+    let text = "syntax = 'proto2';
+        message M { optional int32 a = 1 [default = 7]; optional int32 b = 2; optional group G = 3 { optional int32 c = 4; } }";
+    assert_eq!(read(text, &[27, 32, 5, 28, 75, 75, 76, 76]).unwrap(), r#"{"a":7,"g":{"c":5}}"#);
+}
+
+#[test]
+fn a_message_of_another_schema_is_not_read_as_defaults() {
+    let detail = read("message M { string name = 1; }", &[8, 5]).unwrap_err().detail;
+    assert!(detail.contains("the field `name` has the wire type 0"), "{detail}");
+}
+
+#[test]
+fn indexes_are_understood_with_and_without_map_entries() {
+    let schema = schema("message M { map<string, int32> m = 1; message A {} message B {} }");
+    let name = |index: u8, expected| schema.name(schema.indexed(&mut Bytes(&[4, 0, 2 * index]), expected).unwrap());
+    assert_eq!([name(0, None), name(1, None), name(2, None), name(1, Some("M.B"))], ["M.A", "M.A", "M.B", "M.B"]);
+}
+
+#[test]
+fn nesting_and_defaults_are_limited() {
+    let nested = (0..200).fold(Vec::new(), |inner, _| sized(1, &inner));
+    assert!(read("message M { M m = 1; }", &nested).unwrap_err().detail.contains("128 levels"));
+    assert!(read("message M {}", &[11; 100_000]).unwrap_err().detail.contains("truncated"));
+    let fields = String::from_iter((1..=1000).map(|number| format!("int32 f{number} = {number};")));
+    let many = read(&format!("message M {{ repeated W w = 1; }} message W {{ {fields} }}"), &[10, 0].repeat(2000));
+    assert!(many.unwrap_err().detail.contains("million values"));
+}
+
+#[test]
+fn a_bad_schema_is_refused_with_its_cause() {
+    for (text, cause) in [
+        ("syntax = 'proto3';\nmessage M { Absent a = 1; }".to_owned(), "at 2:13"),
+        ("syntax = 'proto3'; import 'other.proto';".to_owned(), "other.proto"),
+        ("message M { /* } */ // }\n option a = '}';".repeat(10_000), "more than 64 levels"),
+        ("Zm9v".to_owned(), "no descriptor"),
+    ] {
+        let error = ProtobufSchema::parse(&text, &[]).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}

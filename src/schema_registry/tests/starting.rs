@@ -1,0 +1,91 @@
+use super::*;
+
+fn filtering(sources: &str, from: &str, condition: &str) -> Result<Connected, String> {
+    let steps = format!("steps:\n  rows:\n    from: {from}\n    where: {condition}\n");
+    start(&MockRegistry::start(), &format!("sources: {{{sources}}}\n{steps}sinks: {{out: {{from: rows}}}}\n"))
+}
+
+#[test]
+fn a_misspelt_field_is_reported_where_it_stands() {
+    for (source, condition, parts) in [
+        (
+            "topic: orders-avro, format: avro",
+            "id > 0 AND amout > 0",
+            ["no field `amout`", "did you mean `amount`?", " ^^^^^"],
+        ),
+        (
+            "topic: orders-avro, format: avro",
+            "customer.nam = 'a'",
+            ["`customer.nam`", "did you mean `name`?", "check_fields"],
+        ),
+        ("topic: orders-avro, format: avro", "id.high > 0", ["`id.high`", "`id` is BIGINT", "p.yaml:6"]),
+        ("topic: orders-avro, format: avro, time: create_ms", "TRUE", ["`create_ms`", "`created_ms`", "p.yaml:2"]),
+        (
+            "topic: orders-proto, format: protobuf",
+            "total.cent > 0",
+            ["`total.cent`", "did you mean `cents`?", "p.yaml:6"],
+        ),
+        (
+            "topic: deliveries-json, format: json_schema",
+            "NULL = \"to\".town",
+            ["`to.town`", "`city` and `street`", "p.yaml:6"],
+        ),
+        ("format: text", "line = ''", ["no field `line`", "use one of `value`", "p.yaml:6"]),
+    ] {
+        assert_says(&filtering(&format!("in: {{{source}}}"), "in", condition).err().unwrap(), &parts);
+    }
+}
+
+#[test]
+fn a_field_that_some_record_may_have_is_no_mistake() {
+    let orders = "in: {topic: orders-avro, format: avro}";
+    for (sources, from, condition) in [
+        (orders, "in", "note = channel AND counts.anything > extra.x"),
+        ("in: {topic: orders-avro, format: {avro: {check_fields: false}}}", "in", "later > 0"),
+        ("in: {topic: [orders-avro, new], format: avro}", "in", "later > 0"),
+        (&format!("{orders}, other: {{}}"), "[in, other]", "theirs > 0"),
+        (&format!("{orders}, other: {{topic: orders-proto, format: protobuf}}"), "[in, other]", "serial > amount"),
+    ] {
+        assert_eq!(filtering(sources, from, condition).err(), None);
+    }
+    let both = format!("{orders}, other: {{topic: orders-proto, format: protobuf}}");
+    assert_says(&filtering(&both, "[in, other]", "neither > 0").err().unwrap(), &["no field `neither`"]);
+}
+
+#[test]
+fn a_format_that_does_not_fit_its_subject_is_refused() {
+    for (source, cause) in [
+        ("topic: orders-proto, format: avro", "the subject `orders-proto-value` holds Protobuf, not Avro"),
+        ("format: {avro: {subject: absent}}", "the registry has no subject `absent`"),
+        ("topic: orders-proto, format: {protobuf: {message: Odrer}}", "has no message `Odrer`"),
+    ] {
+        assert_says(&filtering(&format!("in: {{{source}}}"), "in", "TRUE").err().unwrap(), &[cause]);
+    }
+}
+
+#[test]
+fn only_a_registry_that_may_come_back_is_waited_for() {
+    let (mock, pipeline) = (MockRegistry::start(), "sources: {in: {format: avro}}\nsinks: {out: {from: in}}");
+    for (status, parts) in
+        [(503, ["Away", "503"]), (401, ["Refused", "credentials"]), (403, ["Refused", "/subjects/in-value"])]
+    {
+        mock.state.lock().failure = Some(status);
+        assert_says(&start(&mock, pipeline).err().unwrap(), &parts);
+    }
+    let text = format!("name: test\n{pipeline}");
+    let config = Config::parse(&text, "p.yaml", &Environment::new(), &Registry::new(), Input::Ends).unwrap();
+    let Err(StartError::Pipeline(problems)) = connect(&config.spec, None, &|_| unreachable!()) else { panic!() };
+    assert_says(&problems[0].fix, &["set `kafka.schema_registry`"]);
+}
+
+#[test]
+fn references_that_go_round_or_on_and_on_end() {
+    let mock = MockRegistry::start();
+    let refers_to = |next: usize| serde_json::json!({"schema": "\"int\"", "references": [{"name": next.to_string(), "subject": "s", "version": next}]});
+    let answers = (0..300).map(|version| (format!("/subjects/s/versions/{version}"), refers_to(version + 1)));
+    mock.state.lock().answers.extend(answers);
+    let registry = SchemaRegistry::new(&Endpoint::plain(&mock.url));
+    assert_says(&registry.version("s", "0").unwrap().unwrap().unwrap_err(), &["more than 200"]);
+    mock.state.lock().answers["/subjects/s/versions/2"] = refers_to(0);
+    assert!(registry.version("s", "0").unwrap().unwrap().is_ok());
+}

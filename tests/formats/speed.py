@@ -1,0 +1,98 @@
+"""Times `rollup` of docs/performance.md on the same events in each format. EVENTS says how many. Use a release build."""
+
+import io
+import json
+import os
+import random
+import resource
+import shutil
+import time
+
+import fastavro
+from confluent_kafka.schema_registry import Schema
+from google.protobuf import descriptor_pb2, message_factory
+from interop import REGISTRY, receive, record, run, send
+
+COUNT = int(os.environ.get("EVENTS", 2_000_000))
+GEO = {"country": "string", "region": "long"}
+EVENT = {"ts": "long", "visitor": "string", "page": "string", "cart": "string", "status": "long", "price": "long"}
+EVENT |= {"geo": "Geo", "latency_ms": "double", "agent": "string"}
+ROLLUP = """
+sources: {events: {topic: events-FORMAT, format: FORMAT, time: ts, time_format: unix_ms}}
+steps:
+  totals:
+    from: events
+    where: status < 500
+    key: {k: page}
+    window: {fixed: 1m}
+    aggregate: {n: count(*), revenue: sum(price)}
+sinks: {out: {from: totals, topic: NAME-out, envelope: row}}
+"""
+
+
+def events():
+    random.seed(1)
+    below = random.randrange
+    for number in range(COUNT):
+        yield {
+            "ts": 1767225600000 + number // 5 - below(2000),
+            "visitor": f"v{number // 20 + below(30000)}",
+            "page": f"/products/{int(random.random() ** 3 * 1000)}",
+            "cart": f"c{random.getrandbits(64)}",
+            "status": 200 if below(50) else 503,
+            "price": below(10000),
+            "geo": {"country": random.choice(["DE", "US", "IN", "BR", "JP"]), "region": below(50)},
+            "latency_ms": below(90000) / 100,
+            "agent": f"Mozilla/5.0 (X11; Linux x86_64) Firefox/{100 + below(40)}",
+        }
+
+
+def frame(name, text):
+    return b"\0" + REGISTRY.register_schema(f"events-{name}-value", Schema(text, name.upper())).to_bytes(4, "big")
+
+
+def avro_writer():
+    text = record("Event", **EVENT | {"geo": json.loads(record("Geo", **GEO))})
+    start, schema = frame("avro", text), fastavro.parse_schema(json.loads(text))
+
+    def write(event, _):
+        payload = io.BytesIO()
+        fastavro.schemaless_writer(payload, schema, event)
+        return start + payload.getvalue()
+
+    return write
+
+
+def protobuf_writer():
+    file, text = descriptor_pb2.FileDescriptorProto(name="event.proto", syntax="proto3"), 'syntax = "proto3";\n'
+    for name, fields in [("Event", EVENT), ("Geo", GEO)]:
+        message = file.message_type.add(name=name)
+        text += f"message {name} {{\n"
+        for number, (field, kind) in enumerate(fields.items(), 1):
+            kind = kind.replace("long", "int64")
+            typed = {"type": "TYPE_MESSAGE", "type_name": ".Geo"} if kind == "Geo" else {"type": f"TYPE_{kind.upper()}"}
+            message.field.add(name=field, number=number, **typed)
+            text += f"  {kind} {field} = {number};\n"
+        text += "}\n"
+    start, message = frame("protobuf", text) + b"\0", message_factory.GetMessages([file])["Event"]
+    return lambda event, _: start + message(**event).SerializeToString()
+
+
+def cpu():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+writers = {"json": lambda event, _: json.dumps(event, separators=(",", ":")), "avro": avro_writer()}
+writers["protobuf"] = protobuf_writer()
+for name, write in writers.items():
+    send(f"events-{name}", ((event["visitor"], lambda key, _: key, event, write) for event in events()))
+results = []
+for turn in range(3):
+    for name in writers:
+        started, cpu_before = time.monotonic(), cpu()
+        run(f"{name}-{turn}", ROLLUP.replace("FORMAT", name).replace("NAME", f"{name}-{turn}"))
+        print(f"{name}: {COUNT} events in {time.monotonic() - started:.1f} s, with {cpu() - cpu_before:.2f} s of CPU")
+        results.append(sorted(receive(f"{name}-{turn}-out")))
+        shutil.rmtree("state")
+assert results[0] and all(each == results[0] for each in results)
