@@ -7,16 +7,16 @@ use super::promise::{check_against_the_model, finish, for_each_case, play};
 use super::topology;
 use crate::engine::query::WindowValue;
 use crate::engine::{KeyFilter, Query, Search};
-use crate::model::{Mode, Time, Value};
+use crate::model::{Mode, Time, Value, Window};
 use fastrand::Rng;
 use serde_json::Value as Json;
 use std::collections::BTreeMap;
 
-/// All that is committed of a step, and the watermark of each task that holds some of it.
-fn query(cluster: &Cluster, step: usize, limit: usize) -> (Vec<WindowValue>, Vec<Time>) {
+/// The committed windows of a step that overlap `span`, and the watermark of each task that holds some of it.
+fn query(cluster: &Cluster, step: usize, span: Window, limit: usize) -> (Vec<WindowValue>, Vec<Time>) {
     let plan = &cluster.topology.plan;
     let key = KeyFilter::new(vec![None; plan.windowing(step).key_names.len()]);
-    let mut query = Query { step, key, from: Time::START, to: Time::END, limit, start: None };
+    let mut query = Query { step, key, from: span.start, to: span.end, limit, start: None };
     let watermark_of = |task: usize| Some(cluster.tasks[task].report().iter().find(|it| it.step == step)?.watermark);
     let (holders, watermarks): (Vec<_>, _) =
         (0..cluster.tasks.len()).filter_map(|task| Some((task, watermark_of(task)?))).unzip();
@@ -39,7 +39,14 @@ fn check(case: &Case, seed: u64) -> usize {
     play(case, &mut cluster, rng, 3);
     cluster.settle();
     (0..cluster.tasks.len()).for_each(|task| cluster.commit(task));
-    let answers: Vec<_> = (0..case.steps.len()).map(|step| query(&cluster, step, rng.usize(1..20))).collect();
+    let answers = (0..case.steps.len()).map(|step| query(&cluster, step, Window::GLOBAL, rng.usize(1..20)));
+    let answers: Vec<_> = answers.collect();
+    for (step, (all, _)) in answers.iter().enumerate() {
+        let Some(start) = rng.choice(all).map(|it| it.window.start).filter(|start| start.is_finite()) else { continue };
+        let span = Window::new(start - rng.i64(0..9000), start + rng.i64(1..9000));
+        let overlapping = all.iter().filter(|it| it.window.start < span.end && span.start < it.window.end);
+        assert_eq!(Vec::from_iter(&query(&cluster, step, span, rng.usize(1..20)).0), Vec::from_iter(overlapping));
+    }
     finish(&mut cluster, rng);
     let finals = model::results(&case.steps, check_against_the_model(case, &cluster.outcome, &cluster.output.tally));
 
@@ -98,7 +105,8 @@ fn retain_may_change_on_a_restart() {
             *after.stored[0].lock() = before.stored[0].lock().clone();
             after.restore(0).unwrap();
             after.commit(0);
-            assert_eq!((query(&after, 0, 9).0.len(), after.outcome.panes[0].len()), (listed, 0), "{window}");
+            let (found, _) = query(&after, 0, Window::GLOBAL, 9);
+            assert_eq!((found.len(), after.outcome.panes[0].len()), (listed, 0), "{window}");
             assert_eq!(after.tasks[0].report()[0].open_windows, 1);
         }
     }
