@@ -41,52 +41,62 @@ impl Columns {
 }
 
 /// The records of a file of JSON or CSV, gzipped or not.
-pub struct Records<'a>(Format<'a>);
+pub struct Records<'a> {
+    format: Format<'a>,
+    spelling: Spelling,
+}
 
 enum Format<'a> {
-    Json(JsonRecords<'a>, Spelling),
+    Json(JsonRecords<'a>),
     Csv(Box<CsvRecords<'a>>),
 }
 
 impl<'a> Records<'a> {
     /// The ending of `name` says which format it is. Without a known one, its first lines do.
     pub fn new(file: Bytes<'a>, name: &str, columns: &Columns) -> Result<Records<'a>, FileError> {
+        Ok(Records { format: Format::of(file, name, columns)?, spelling: Spelling::new(columns) })
+    }
+
+    /// Appends the next record's text to `out`.
+    pub fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Found>, FileError> {
+        let start = out.len();
+        let found = match &mut self.format {
+            Format::Json(records) => records.next(out)?,
+            Format::Csv(rows) => rows.next(out)?,
+        };
+        Ok(found.inspect(|found| self.spelling.look_at(&out[start..], found.line)))
+    }
+
+    /// What has been read that may not be as it was meant.
+    pub fn remarks(&self) -> Vec<String> {
+        self.spelling.of_names().chain(self.remarks_on_values()).collect()
+    }
+
+    fn remarks_on_values(&self) -> impl Iterator<Item = String> {
+        let own = if let Format::Csv(rows) = &self.format { rows.remarks() } else { Vec::new() };
+        own.into_iter().chain(self.spelling.of_values())
+    }
+}
+
+impl<'a> Format<'a> {
+    fn of(file: Bytes<'a>, name: &str, columns: &Columns) -> Result<Format<'a>, FileError> {
         let (mut text, gzipped) = text_of(file)?;
-        let json = |text| Records(Format::Json(JsonRecords::new(text, gzipped), Spelling::new(columns)));
         let name = name.to_lowercase();
         let ending = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, ending)| ending);
         if ["json", "jsonl", "ndjson"].contains(&ending) {
-            return Ok(json(text));
+            return Ok(Format::Json(JsonRecords::new(text, gzipped)));
         }
         let (mut sample, is_named_csv) = (Vec::new(), ["csv", "tsv"].contains(&ending));
+        // JSON nearly always shows in its first byte, and then a slow pipe is not waited for.
         for length in [1, SAMPLE_BYTES - 1] {
             if let Err(error) = text.by_ref().take(length as u64).read_to_end(&mut sample) {
                 return Err(FileError::of(error, 1 + memchr::memchr_iter(b'\n', &sample).count() as u64, gzipped));
             }
             if !is_named_csv && (opens_json(&sample) || length > 1 && !self::csv::is_likely(&sample)) {
-                return Ok(json(Box::new(Cursor::new(sample).chain(text))));
+                return Ok(Format::Json(JsonRecords::new(Box::new(Cursor::new(sample).chain(text)), gzipped)));
             }
         }
-        Ok(Records(Format::Csv(Box::new(CsvRecords::new(sample, text, gzipped, columns)?))))
-    }
-
-    /// Appends the next record's text to `out`.
-    pub fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Found>, FileError> {
-        match &mut self.0 {
-            Format::Csv(rows) => rows.next(out),
-            Format::Json(records, spelling) => {
-                let start = out.len();
-                Ok(records.next(out)?.inspect(|_| spelling.look_at(&out[start..])))
-            }
-        }
-    }
-
-    /// What has been read that may not be as it was meant.
-    pub fn remarks(&self) -> Vec<String> {
-        match &self.0 {
-            Format::Csv(rows) => rows.remarks(),
-            Format::Json(_, spelling) => spelling.remarks(),
-        }
+        Ok(Format::Csv(Box::new(CsvRecords::new(sample, text, gzipped, columns)?)))
     }
 }
 

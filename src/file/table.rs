@@ -1,7 +1,7 @@
 //! A file that is read whole, as a table to look rows up in.
 
 use super::spelling::folded;
-use super::{Columns, Records};
+use super::{Columns, Format, Records};
 use crate::codec::{excerpt, parse_json};
 use crate::model::Value;
 use std::fs::File;
@@ -49,15 +49,12 @@ fn read(file: Box<dyn Read + '_>, name: &str, wanted: &[&str], limits: Limits) -
         rows.push((found.line, respelt(row, &columns.required).map_err(at_line)?));
         text.clear();
     }
-    if let super::Format::Csv(csv) = &records.0 {
-        if !csv.has_header() {
-            return Err(format!(
-                "{name}: it is empty. A table needs a header with `{}`",
-                columns.required.join("`, `")
-            ));
-        }
-        csv.remarks().iter().for_each(|remark| tracing::warn!("{name}: {remark}"));
+    if matches!(&records.format, Format::Csv(csv) if !csv.has_header()) {
+        return Err(format!("{name}: it is empty. A table needs a header with `{}`", columns.required.join("`, `")));
     }
+    let absent = columns.names().filter(|column| rows.iter().all(|(_, row)| row.field(column).is_none()));
+    let absent = absent.map(|column| format!("no row has `{column}`, so that is null"));
+    records.remarks_on_values().chain(absent).for_each(|remark| tracing::warn!("{name}: {remark}"));
     Ok(rows)
 }
 

@@ -110,13 +110,14 @@ fn utf_16_is_named_as_the_cause() {
 }
 
 #[test]
-fn a_field_in_another_letter_case_is_remarked_on() {
+fn names_and_values_that_are_almost_alike_are_remarked_on() {
     let columns = Columns { required: vec!["amount".into(), "shop".into(), "rare".into()], ..Columns::default() };
-    let file = r#"[{"Amount":1,"Shop":"a"}, {"shop":"b"}]"#;
+    let file = r#"[{"Amount":1,"Shop":"a"}, {"shop":"b"}, {"shop":"c"}, {"shop":"Ｂ. "}]"#;
     let mut records = Records::new(Box::new(file.as_bytes()), "f", &columns).unwrap();
     while records.next(&mut Vec::new()).unwrap().is_some() {}
     let remarks = records.remarks();
-    assert!(remarks.len() == 1 && remarks[0].contains("`Amount`, and not the `amount`"), "{remarks:?}");
+    assert!(remarks.len() == 2 && remarks[0].contains("`Amount`, and not the `amount`"), "{remarks:?}");
+    assert!(remarks[1].starts_with(r#"`shop` has "b" and, at line 1, "Ｂ. ", which are two values"#), "{remarks:?}");
 }
 
 #[test]

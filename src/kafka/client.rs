@@ -116,7 +116,8 @@ impl Clients {
     ) -> LogResult<T> {
         let mut config = ClientConfig::new();
         let own = self.0.settings.properties.iter().map(|(name, value)| (name.as_str(), value.reveal()));
-        let own = own.chain(security::properties(&self.0.settings));
+        let own =
+            own.chain(security::system_authorities(&self.0.settings)).chain(security::properties(&self.0.settings));
         for (name, value) in DEFAULTS.iter().chain(defaults).copied().chain(own).chain(fixed.iter().copied()) {
             config.set(name, value);
         }

@@ -1,6 +1,18 @@
 //! TLS and SASL in librdkafka's terms, and its complaints about them in ours.
 
 use crate::config::{KafkaSettings, Sasl};
+use std::sync::LazyLock;
+
+/// The OpenSSL that is compiled in would look for the system's certificates where no system has them.
+pub fn system_authorities(settings: &KafkaSettings) -> Option<(&'static str, &'static str)> {
+    static LOCATION: LazyLock<Option<String>> = LazyLock::new(|| {
+        let found = openssl_probe::probe();
+        found.cert_file.into_iter().chain(found.cert_dir).find_map(|path| path.into_os_string().into_string().ok())
+    });
+    let has_own = settings.tls.as_ref().is_some_and(|tls| tls.authorities.is_some())
+        || settings.properties.iter().any(|(name, _)| name.starts_with("ssl.ca."));
+    LOCATION.as_deref().filter(|_| !has_own).map(|location| ("ssl.ca.location", location))
+}
 
 pub fn properties(settings: &KafkaSettings) -> Vec<(&'static str, &str)> {
     let protocol = match (&settings.sasl, &settings.tls) {
@@ -66,5 +78,19 @@ pub fn hint(settings: &KafkaSettings, complaint: &str) -> &'static str {
         _ if !has_hung_up => "",
         (None, None) => ". If this has never worked, the port may need `kafka.tls` or `kafka.sasl`",
         _ => ". If this has never worked, check that `kafka.tls` and `kafka.sasl` are as the port expects",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Tls;
+
+    #[test]
+    fn the_system_s_certificates_are_trusted_only_if_no_others_are_given() {
+        let with = |authorities| KafkaSettings { tls: Some(Tls { authorities, identity: None }), ..Default::default() };
+        let (_, location) = system_authorities(&with(None)).expect("this system has certificates");
+        assert!(std::path::Path::new(location).exists());
+        assert_eq!(system_authorities(&with(Some("PEM".into()))), None);
     }
 }

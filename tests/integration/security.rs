@@ -115,6 +115,8 @@ fn plain_and_mutual_tls_log_in(broker: &GuardedBroker) {
     let (pipeline, events) = (Pipeline::on(broker.open_address(), 1, MINUTES), generate(34, 200, 1));
     let mut plain = command(broker, &pipeline, CATCH_UP);
     plain.env("TIDEPANE_KAFKA_SASL_MECHANISM", "PLAIN").env("TIDEPANE_KAFKA_SASL_USERNAME", "root");
+    plain.env_remove("TIDEPANE_KAFKA_TLS_CA_FILE").env("TIDEPANE_KAFKA_TLS", "true");
+    plain.env("SSL_CERT_FILE", broker.file("authority.pem"));
     let mut mutual = broker.command(&pipeline, Port::MutualTls, CATCH_UP);
     mutual.env("TIDEPANE_KAFKA_TLS_CERTIFICATE_FILE", broker.file("client.pem"));
     mutual.env("TIDEPANE_KAFKA_TLS_KEY_FILE", broker.file("client.pem"));

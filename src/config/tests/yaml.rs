@@ -1,3 +1,4 @@
+use super::{MINIMAL, assert_one_error};
 use crate::config::yaml::Document;
 
 fn json(text: &str) -> String {
@@ -56,4 +57,10 @@ fn size_depth_and_expansion_are_limited() {
     };
     assert!(error(&levels(30, 9)).contains("aliases expand to more than"));
     assert!(error(&levels(100, 1)).contains("64 levels"));
+}
+
+#[test]
+fn what_pasting_leaves_behind_is_named() {
+    assert_one_error(&format!("```yaml\n{MINIMAL}```\n"), &[], "a Markdown code fence");
+    assert_one_error(&MINIMAL.replacen(' ', "\u{a0}", 1), &[], "a no-break space");
 }

@@ -3,6 +3,8 @@
 use super::{Entry, Kind, Node};
 use crate::config::Fault;
 use crate::plan::spec::{Problem, Span};
+use regex::Regex;
+use std::sync::LazyLock;
 
 /// Explains a syntax error at byte `at`, which the parser describes as `info`.
 pub(super) fn explain(text: &str, at: usize, info: &str) -> Problem {
@@ -13,6 +15,9 @@ pub(super) fn explain(text: &str, at: usize, info: &str) -> Problem {
     let indentation = &line[..line.len() - line.trim_start().len()];
     let said = |words: &[&str]| words.iter().any(|word| info.contains(word));
 
+    if let Some(problem) = pasted(&text[..line_start + line.len()]) {
+        return problem;
+    }
     if let Some(tab) = indentation.find('\t').filter(|_| !said(&["flow", "quoted", "anchor"])) {
         let fault = Fault::new("YAML does not allow tabs in indentation", "indent with spaces");
         return fault.at(&(line_start + tab..line_start + tab + 1));
@@ -45,6 +50,24 @@ pub(super) fn explain(text: &str, at: usize, info: &str) -> Problem {
     // The parser quotes an unexpected character, which could be a secret's first.
     let info = info.split(": `").next().unwrap_or(info);
     Fault::new(format!("this is not valid YAML: {info}"), fix).at(&(at..at))
+}
+
+/// What a web page or a chat leaves in a text. The parser stumbles only some lines later.
+fn pasted(text: &str) -> Option<Problem> {
+    static FOUND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^(```)|^ *(?:- *)?(?:[\w.-]+:)?([\u{a0}\u{2007}\u{202f}])").expect("a fixed pattern")
+    });
+    let found = FOUND.captures(text)?;
+    let (fault, place) = match found.get(1) {
+        Some(fence) => {
+            (Fault::new("this is a Markdown code fence, and no YAML", "remove both lines of backticks"), fence)
+        }
+        None => (
+            Fault::new("this is a no-break space, which YAML does not take for a space", "type a space"),
+            found.get(2)?,
+        ),
+    };
+    Some(fault.at(&place.range()))
 }
 
 /// Reports and mends `{best: max_by(a, b)}`, which YAML reads as `best: max_by(a` and a key `b)`.

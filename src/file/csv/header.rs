@@ -138,9 +138,20 @@ impl Header {
         if row.is_misquoted { Some(Fault::Misquoted) } else { (!self.fits(rows.cells())).then_some(ragged) }
     }
 
-    /// A single column may well hold its own name as a value.
-    pub fn is_repeated_by<'a>(&self, cells: impl Iterator<Item = &'a str>) -> bool {
-        self.cells.len() > 1 && cells.take(self.cells.len()).eq(self.cells.iter().map(String::as_str))
+    /// Files that were joined repeat their header. A single column may well hold its own name as a value, though.
+    pub fn is_repeated_by(&self, rows: &Rows<impl BufRead>, row: Row) -> Result<bool, CsvError> {
+        let is_name = |cell: &str| self.cells.iter().any(|name| name.eq_ignore_ascii_case(cell));
+        if self.cells.len() < 2 || !rows.cells().take(2).all(is_name) {
+            return Ok(false);
+        }
+        let mut names: Vec<_> = self.cells.iter().map(|name| folded(name)).collect();
+        let mut cells: Vec<_> = rows.cells().take(names.len()).map(folded).collect();
+        if cells == names {
+            return Ok(true);
+        }
+        names.sort();
+        cells.sort();
+        if cells == names { Err(CsvError::OtherHeader(row.line)) } else { Ok(false) }
     }
 
     fn fits<'a>(&self, cells: impl ExactSizeIterator<Item = &'a str>) -> bool {

@@ -32,6 +32,8 @@ pub enum CsvError {
     TooLarge(u64),
     #[error("none of its first rows is a header of up to {MAX_COLUMNS} names. Add a first row that names the columns")]
     NoHeader,
+    #[error("line {0} is a second header, with the columns in another order. Give each part a file of its own")]
+    OtherHeader(u64),
     #[error(
         "it has no column `{column}`. Its header, at line {line}, has {names}. \
          Rename the column, or the field in the pipeline, where an odd name needs double quotes"
@@ -95,8 +97,7 @@ impl<'a> CsvRecords<'a> {
 
     pub fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Found>, FileError> {
         while let Some(row) = self.rows.next()? {
-            // Files that were joined repeat their header.
-            if row.line <= self.header.line || self.header.is_repeated_by(self.rows.cells()) {
+            if row.line <= self.header.line || self.header.is_repeated_by(&self.rows, row)? {
                 continue;
             }
             if !self.has_header() {

@@ -133,6 +133,7 @@ fn a_row_that_does_not_fit_is_named_and_the_next_is_read() {
 fn what_would_lose_rows_fails_the_file() {
     assert_says(&read("a,b\n1,\"x\n2,y\n", &["a"]).unwrap_err(), "line 2 opens a quote");
     assert_says(&read("a,b\n1,\"x\n2,y\n3,\"z\"\n4,w", &["a"]).unwrap_err(), "line 2 opens a quote");
+    assert_says(&read("a,b\n1,2\nB,A\n3,4", &["a"]).unwrap_err(), "line 3 is a second header");
     assert_says(&read(b"a,b\n1,x\n2,S\xfcd\n", &["a"]).unwrap_err(), "line 3 is not UTF-8");
     assert_says(&read(b"Gr\xf6\xdfe,b\n1,2\n", &["Größe"]).unwrap_err(), "line 1 is not UTF-8");
     let endless = Box::new((&b"a,b\n1,\""[..]).chain(io::repeat(b'x').take(2 * MAX_RECORD_BYTES as u64)));
