@@ -67,6 +67,10 @@ fn do_without_timestamps(plan: &Plan, spec: &mut PipelineSpec) -> Result<(), Unf
 fn needs_time(plan: &Plan, source: SourceId) -> bool {
     let windowings = plan.steps.iter().filter_map(|step| step.windowing.as_ref());
     let mut fed = windowings.filter(|windowing| windowing.upstreams.contains(&Upstream::Source(source)));
-    plan.sources[source].time_slot.is_some()
+    let mut keyed = plan.steps.iter().filter_map(|step| step.keyed.as_ref());
+    // A table without times has one version of each row: the last in its file.
+    let is_keyed = !plan.sources[source].is_table && keyed.any(|it| it.upstreams.contains(&Upstream::Source(source)));
+    is_keyed
+        || plan.sources[source].time_slot.is_some()
         || fed.any(|step| step.upstreams.len() > 1 || !matches!(step.window, WindowFn::Aligned(Aligned::Global)))
 }

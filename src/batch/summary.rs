@@ -43,12 +43,14 @@ impl Summary {
             Part::Step(_) => ("step", given(counts), "accepted"),
             Part::Sink(_) => ("sink", given(counts), "written"),
         };
-        write!(f, "{kind} {}: ", part.name(&self.topology.plan))?;
+        let Some(label) = part.label(&self.topology.plan) else { return Ok(()) };
+        write!(f, "{kind} {label}: ")?;
         if !matches!(part, Part::Sink(_)) || given > counts.accepted {
             write!(f, "{} read = ", HumanCount(given))?;
         }
         write!(f, "{} {accepted}", HumanCount(counts.accepted))?;
         write_unless_zero(f, " + ", counts.filtered, "filtered")?;
+        write_unless_zero(f, " + ", counts.duplicates, "duplicate")?;
         for reason in Reason::ALL {
             write_unless_zero(f, " + ", counts.dead_letters[reason as usize], reason.name())?;
         }
@@ -67,7 +69,7 @@ impl Summary {
 }
 
 fn given(counts: &Counts) -> u64 {
-    counts.accepted + counts.filtered + counts.dead_letters.iter().sum::<u64>()
+    counts.accepted + counts.filtered + counts.duplicates + counts.dead_letters.iter().sum::<u64>()
 }
 
 fn write_unless_zero(f: &mut fmt::Formatter, separator: &str, count: u64, what: &str) -> fmt::Result {

@@ -1,47 +1,42 @@
-//! Takes a row through windowless steps to the next windows, shuffles and sinks.
+//! Takes a row through stateless steps to the next stateful ones, shuffles and sinks.
+
+mod addition;
+mod row;
+
+pub use addition::Unnesting;
+pub use row::{Provenance, Row};
 
 use super::group::Grouper;
+use super::keyed::{Around, KeyedStep, Packer};
 use super::shuffle::ShuffleWriter;
 use super::windows::{Surroundings, Windows};
 use super::{DeadLetter, Destination, Output, Part};
 use crate::codec::{Envelope, Message, SinkRow};
-use crate::model::{Origin, PaneInfo, Reason, Record, Rejection, Time, Value, Weight, Window};
-use crate::plan::{Emit, Group, Map, Operator, SinkId, StepId, TaskId, Topology, Windowing};
+use crate::model::{Origin, Reason, Rejection, Time, Value, Weight};
+use crate::plan::{Emit, Enter, Group, Map, Operator, SinkId, StepId, TaskId, Topology};
 use crate::state::Journal;
 use crate::window::WindowFn;
 
-/// All of a row but its fields.
-#[derive(Clone, Copy)]
-pub struct Row<'a> {
-    pub time: Time,
-    pub weight: Weight,
-    /// The watermark by which it is late or not.
-    pub watermark: Time,
-    /// That watermark, had idleness not raised it.
-    pub earned_watermark: Time,
-    pub origin: Origin,
-    /// It is a bundle of its own.
-    pub alone: bool,
-    pub provenance: Provenance<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Provenance<'a> {
-    Record(&'a Record<'a>),
-    Pane(&'a Windowing, Window, PaneInfo),
-}
-
-/// A windowed step that a task feeds.
+/// A stateful step that a task feeds.
 #[derive(Debug)]
-pub struct Target {
-    pub grouper: Grouper,
-    pub route: Route,
+pub enum Target {
+    Windowed(Grouper, Route<Windows>),
+    Keyed(Packer, Route<KeyedStep>),
 }
 
 #[derive(Debug)]
-pub enum Route {
-    Local(Box<Windows>),
+pub enum Route<S> {
+    Local(Box<S>),
     Shuffle(Box<ShuffleWriter>),
+}
+
+impl Target {
+    pub fn shuffle(&mut self) -> Option<&mut ShuffleWriter> {
+        match self {
+            Target::Windowed(_, Route::Shuffle(writer)) | Target::Keyed(_, Route::Shuffle(writer)) => Some(writer),
+            _ => None,
+        }
+    }
 }
 
 /// The part of a task that comes after some flow.
@@ -60,8 +55,9 @@ impl Downstream<'_> {
     pub fn push(&mut self, operators: &mut [Operator], slots: &mut [Value], row: &Row) {
         for operator in operators {
             let (part, outcome) = match operator {
-                Operator::Map(map) => (Part::Step(map.step), self.map(map, slots, row)),
-                Operator::Group(group) => (Part::Step(group.step), self.group(group, slots, row)),
+                Operator::Map(map) => (self.account(map.step), self.map(map, slots, row)),
+                Operator::Group(group) => (self.account(group.step), self.group(group, slots, row)),
+                Operator::Enter(enter) => (self.account(enter.step), self.enter(enter, slots, row)),
                 Operator::Emit(emit) => (Part::Sink(emit.sink), self.emit(emit, slots, row)),
             };
             if let Err(rejection) = outcome {
@@ -75,16 +71,16 @@ impl Downstream<'_> {
         for operator in operators {
             match operator {
                 Operator::Map(map) => self.end_bundle(&mut map.next, slots, last),
-                Operator::Group(group) => match &mut target(self.targets, self.topology, group.step).route {
-                    Route::Local(windows) => {
-                        windows.end_bundle(Surroundings {
-                            plan: &self.topology.plan,
-                            clock: self.clock,
-                            journal: self.journal,
-                        });
+                Operator::Group(group) => match target(self.targets, self.topology, group.step) {
+                    Target::Windowed(_, Route::Local(windows)) => {
+                        let plan = &self.topology.plan;
+                        windows.end_bundle(Surroundings { plan, clock: self.clock, journal: self.journal });
                     }
-                    Route::Shuffle(writer) => writer.end_bundle(&mut self.output.messages),
+                    other => {
+                        other.shuffle().into_iter().for_each(|writer| writer.end_bundle(&mut self.output.messages))
+                    }
                 },
+                Operator::Enter(_) => {}
                 Operator::Emit(emit) => {
                     let mut outcome = Ok(());
                     emit.encoder.end_bundle(&mut |message| self.send(emit.sink, message, 0, &mut outcome));
@@ -96,17 +92,26 @@ impl Downstream<'_> {
         }
     }
 
+    #[inline]
+    fn account(&self, step: StepId) -> Part {
+        Part::Step(self.topology.plan.steps[step].account)
+    }
+
     fn map(&mut self, map: &mut Map, slots: &mut [Value], row: &Row) -> Result<(), Rejection> {
+        let part = self.account(map.step);
+        if let Some(addition) = &map.addition {
+            return self.add(addition, (part, &mut map.next), slots, row);
+        }
         if let Some(filter) = &map.filter
             && !filter.holds(slots)?
         {
-            self.output.tally[Part::Step(map.step)].filtered += 1;
+            self.output.tally[part].filtered += 1;
             return Ok(());
         }
         for (slot, expr) in &map.columns {
             slots[*slot] = expr.eval(slots)?.into_owned();
         }
-        self.output.tally[Part::Step(map.step)].accepted += 1;
+        self.output.tally[part].accepted += u64::from(self.topology.plan.steps[map.step].accepts);
         self.push(&mut map.next, slots, row);
         Ok(())
     }
@@ -115,8 +120,11 @@ impl Downstream<'_> {
     fn group(&mut self, group: &Group, slots: &[Value], row: &Row) -> Result<(), Rejection> {
         let plan = &self.topology.plan;
         let windowing = plan.windowing(group.step);
-        let Target { grouper, route } = target(self.targets, self.topology, group.step);
-        let counts = &mut self.output.tally[Part::Step(group.step)];
+        let part = self.account(group.step);
+        let Target::Windowed(grouper, route) = target(self.targets, self.topology, group.step) else {
+            unreachable!("a group's step has a window")
+        };
+        let counts = &mut self.output.tally[part];
         let Some(grouped) = grouper.group(group, windowing, slots, row, counts)? else {
             counts.filtered += 1;
             return Ok(());
@@ -137,11 +145,31 @@ impl Downstream<'_> {
         }
     }
 
-    fn emit(&mut self, emit: &mut Emit, slots: &[Value], row: &Row) -> Result<(), Rejection> {
-        let (pane, record_key, record_value) = match row.provenance {
-            Provenance::Record(record) => (None, record.key, record.value),
-            Provenance::Pane(_, window, pane) => (Some((window, pane)), None, None),
+    #[inline]
+    fn enter(&mut self, enter: &Enter, slots: &[Value], row: &Row) -> Result<(), Rejection> {
+        let Downstream { topology, task, clock, targets, journal, output } = self;
+        let Target::Keyed(packer, route) = target(targets, topology, enter.step) else {
+            unreachable!("a step that is entered is keyed")
         };
+        let (rule, topic) = (&topology.plan.keyed(enter.step).rule, &topology.stages[task.stage].topic);
+        let arrival = packer.pack(enter, rule, slots, row, topic)?;
+        output.unnesting.iter_mut().for_each(|unnesting| unnesting.bytes += arrival.bytes.len());
+        match route {
+            Route::Local(step) => {
+                return step
+                    .take(&arrival, &mut Around { topology, stage: task.stage, clock: *clock, journal, output });
+            }
+            Route::Shuffle(writer) => writer.send_arrival(&arrival, &mut output.messages),
+        }
+        Ok(())
+    }
+
+    fn emit(&mut self, emit: &mut Emit, slots: &[Value], row: &Row) -> Result<(), Rejection> {
+        let (pane, (record_key, own_value)) = (row.pane(), row.message());
+        let extended =
+            own_value.filter(|_| !emit.added.is_empty()).map(|own| addition::extended(own, &emit.added, slots));
+        let extended = extended.transpose()?;
+        let record_value = extended.as_deref().or(own_value);
         // A retraction must leave if, and only if, its pane did.
         let names_its_op = self.topology.plan.sinks[emit.sink].envelope == Envelope::Pane;
         let allowance = if names_its_op && row.weight == Weight::Retract { "retract".len() - "add".len() } else { 0 };
@@ -169,14 +197,27 @@ impl Downstream<'_> {
             return;
         }
         self.output.tally[Part::Sink(sink)].accepted += 1;
+        self.output.unnesting.iter_mut().for_each(|unnesting| unnesting.bytes += size);
         self.output.messages.push(Destination::Sink { sink, from: self.task.partition }, message);
     }
 
     #[cold]
-    fn reject(&mut self, rejection: Rejection, part: Part, slots: &[Value], row: &Row) {
+    pub fn reject(&mut self, rejection: Rejection, part: Part, slots: &[Value], row: &Row) {
+        if let Some(Unnesting { refusals, .. }) = &mut self.output.unnesting {
+            if refusals.contains(&(part, rejection.reason)) {
+                self.output.tally[part].dead_letters[rejection.reason as usize] += 1;
+                return;
+            }
+            refusals.push((part, rejection.reason));
+        }
         let letter = match row.provenance {
             Provenance::Record(record) => DeadLetter::of_record(rejection, part, self.task, record),
             Provenance::Pane(..) => DeadLetter::of_row(rejection, part, self.task.stage, row.origin, row.json(slots)),
+            Provenance::Keyed(unpacked) => {
+                let stage = unpacked.parcel().and_then(|parcel| parcel.stage(self.topology));
+                let (stage, origin) = stage.map_or((self.task.stage, Origin::NONE), |stage| (stage, row.origin));
+                DeadLetter::of_row(rejection, part, stage, origin, row.json(slots))
+            }
         };
         self.output.reject(self.topology, letter);
     }
@@ -186,21 +227,4 @@ impl Downstream<'_> {
 fn target<'a>(last_targets: &'a mut [Option<Target>], topology: &Topology, step: StepId) -> &'a mut Target {
     let skipped = topology.plan.steps.len() - last_targets.len();
     last_targets[step - skipped].as_mut().expect("a task has a target for each step that it feeds")
-}
-
-impl Row<'_> {
-    /// The row as it entered its flow.
-    fn json(&self, slots: &[Value]) -> Vec<u8> {
-        match self.provenance {
-            Provenance::Record(record) => record.value.unwrap_or_default().to_vec(),
-            Provenance::Pane(windowing, ..) => {
-                let names = windowing.key_names.iter().chain(&windowing.value_names).map(String::as_str);
-                let fields = names.chain(["window_start", "window_end"]).zip(slots);
-                let retraction = (self.weight == Weight::Retract).then_some(("_retraction", &Value::Bool(true)));
-                let mut json = Vec::new();
-                Value::write_json_object(fields.chain(retraction), &mut json);
-                json
-            }
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! What tasks hand to their driver.
 
+use super::flow::Unnesting;
 use super::{Part, Tally};
 use crate::codec::Message;
 use crate::model::{Origin, Reason, Record, Rejection};
@@ -29,6 +30,10 @@ pub struct Output {
     /// Set by a dead letter under `on_error: stop`.
     pub halt: Option<Halt>,
     pub(super) limits: Limits,
+    /// While the rows of an `unnest` are on their way.
+    pub(super) unnesting: Option<Unnesting>,
+    /// A buffer for the key of a lookup in a file.
+    pub(super) key: Vec<u8>,
 }
 
 /// A record that `on_error: stop` does not let pass.
@@ -91,6 +96,8 @@ impl Output {
             pane_errors: BTreeMap::new(),
             halt: None,
             limits,
+            unnesting: None,
+            key: Vec::new(),
         }
     }
 
@@ -179,7 +186,8 @@ impl DeadLetter {
 
     /// The topic of the record that it stands for, if there is one.
     pub fn topic<'a>(&self, topology: &'a Topology) -> Option<&'a str> {
-        (self.origin != Origin::NONE).then(|| topology.stages[self.stage].topic.as_str())
+        let stage = topology.first_stage_of(self.stage).filter(|_| self.origin != Origin::NONE)?;
+        Some(&topology.stages[stage].topic)
     }
 
     /// About how many bytes its message has.
@@ -193,7 +201,7 @@ impl DeadLetter {
     pub fn describe(&self, topology: &Topology) -> String {
         let what = match self.topic(topology) {
             Some(topic) => format!("offset {} of partition {} of {topic}", self.origin.offset, self.origin.partition),
-            None => "a window's result".to_owned(),
+            None => "an earlier step's result".to_owned(),
         };
         let Rejection { reason, detail } = &self.rejection;
         format!("`{}` cannot use {what} ({}): {detail}", self.part.name(&topology.plan), reason.name())

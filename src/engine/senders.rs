@@ -1,6 +1,7 @@
 //! A shuffle's partition: rows from every upstream task, and the lowest of their watermarks.
 
-use super::shuffle::{Item, ShuffleReader};
+use super::keyed::{Around, KeyedStep, Watermarks};
+use super::shuffle::{Item, ShuffleReader, read_arrivals};
 use super::windows::{Surroundings, Windows};
 use super::{DeadLetter, Output, Part};
 use crate::model::bytes::Damaged;
@@ -14,30 +15,46 @@ pub struct ShuffleInput {
     pub step: StepId,
     /// Each sender's watermark. One that has not been heard from is at the start of time.
     pub senders: BTreeMap<TaskId, Time>,
-    lowest: Time,
+    /// The stages that read a lookup's table. They have a watermark of their own.
+    table: Vec<StageId>,
+    lowest: Watermarks,
 }
 
 impl ShuffleInput {
     pub fn new(topology: &Topology, stage: StageId, step: StepId) -> ShuffleInput {
-        let senders = topology.stages[stage].senders.iter().flat_map(|&sender| topology.tasks_of(sender));
-        ShuffleInput { step, senders: senders.map(|sender| (sender, Time::START)).collect(), lowest: Time::START }
+        let stages = topology.stages[stage].senders.iter().copied();
+        let is_table =
+            |&stage: &StageId| topology.source_of(TaskId { stage, partition: 0 }).is_some_and(|it| it.is_table);
+        let senders = stages.clone().flat_map(|sender| topology.tasks_of(sender)).map(|sender| (sender, Time::START));
+        let lowest = Watermarks { rows: Time::START, table: Time::START };
+        ShuffleInput { step, senders: senders.collect(), table: stages.filter(is_table).collect(), lowest }
     }
 
-    pub fn watermark(&self) -> Time {
+    pub fn watermarks(&self) -> Watermarks {
         self.lowest
     }
 
-    /// The sender that holds the watermark back.
-    pub fn slowest(&self) -> Option<TaskId> {
-        self.senders.iter().min_by_key(|(_, watermark)| **watermark).map(|(sender, _)| *sender)
+    /// The sender that holds back the table's watermark, or else the rows'.
+    pub fn slowest(&self, of_the_table: bool) -> Option<(TaskId, Time)> {
+        let senders = self.senders.iter().filter(|(sender, _)| self.table.contains(&sender.stage) == of_the_table);
+        senders.map(|(sender, watermark)| (*sender, *watermark)).min_by_key(|(_, watermark)| *watermark)
     }
 
     pub fn hear(&mut self, sender: TaskId, watermark: Time) {
         let known = self.senders.entry(sender).or_insert(Time::START);
         let before = std::mem::replace(known, watermark.max(*known));
-        if before <= self.lowest {
-            self.lowest = self.senders.values().copied().min().unwrap_or(Time::START);
+        let lowest = |of_the_table| self.slowest(of_the_table).map_or(Time::START, |(_, watermark)| watermark);
+        if self.table.contains(&sender.stage) {
+            self.lowest.table = lowest(true);
+        } else if before <= self.lowest.rows {
+            self.lowest.rows = lowest(false);
         }
+    }
+
+    pub fn read_keyed(&mut self, message: &[u8], step: &mut KeyedStep, around: &mut Around) -> Result<(), Damaged> {
+        let (sender, watermark) = read_arrivals(message, around.topology, |arrival| step.receive(arrival, around))?;
+        watermark.into_iter().for_each(|watermark| self.hear(sender, watermark));
+        Ok(())
     }
 
     pub fn read(
@@ -49,7 +66,7 @@ impl ShuffleInput {
         journal: &mut Journal,
         output: &mut Output,
     ) -> Result<(), Damaged> {
-        let (plan, part) = (&topology.plan, Part::Step(self.step));
+        let (plan, part) = (&topology.plan, Part::Step(topology.plan.steps[self.step].account));
         let windowing = plan.windowing(self.step);
         let mut reader = ShuffleReader::new(message, topology, windowing)?;
         let sender = reader.sender;

@@ -2,6 +2,7 @@
 
 use super::combiner::Combiner;
 use super::group::{Contribution, Grouped, Partial, could_be_sent};
+use super::keyed::Arrival;
 use super::{Destination, Messages};
 use crate::aggregate::Accumulator;
 use crate::codec::Message;
@@ -17,11 +18,13 @@ const MESSAGE_BYTES: usize = 128 << 10;
 /// A bundle that makes a message this long is cut. A trigger may then fire between its parts; results stay exact.
 const BUNDLE_BYTES: usize = 2 << 20;
 /// Keeps every message well within what an internal topic takes.
-const MAX_ROW_BYTES: usize = 2 << 20;
+pub const MAX_ROW_BYTES: usize = 2 << 20;
 
 const WATERMARK: u8 = 0;
 const PARTIAL: u8 = 1;
 const END_OF_BUNDLE: u8 = 2;
+/// A row for a keyed step.
+const ARRIVAL: u8 = 3;
 /// A row's tag is this with the flags below.
 const ROW: u8 = 0x80;
 const RETRACTS: u8 = 1;
@@ -114,6 +117,18 @@ impl ShuffleWriter {
         Ok(())
     }
 
+    #[inline]
+    pub fn send_arrival(&mut self, arrival: &Arrival, out: &mut Messages) {
+        let count = self.partitions.unsent.len();
+        let own = Key::partition(arrival.key, count);
+        for partition in if arrival.deletes { 0..count } else { own..own + 1 } {
+            let message = self.partitions.open(partition);
+            message.push(ARRIVAL);
+            message.put_bytes(arrival.bytes);
+            self.partitions.send_if_over(MESSAGE_BYTES, partition, out);
+        }
+    }
+
     pub fn end_bundle(&mut self, out: &mut Messages) {
         for partition in self.in_bundle.drain(..) {
             self.partitions.open(partition).push(END_OF_BUNDLE);
@@ -138,8 +153,8 @@ impl ShuffleWriter {
     }
 
     /// Sends all that waits, and after it the watermark if that has moved.
-    pub fn flush(&mut self, watermark: Time, windowing: &Windowing, out: &mut Messages) {
-        self.send_partials(windowing, out);
+    pub fn flush(&mut self, watermark: Time, windowing: Option<&Windowing>, out: &mut Messages) {
+        windowing.into_iter().for_each(|windowing| self.send_partials(windowing, out));
         let moved = std::mem::replace(&mut self.sent_watermark, watermark) < watermark;
         for partition in 0..self.partitions.unsent.len() {
             if moved {
@@ -178,7 +193,34 @@ pub enum Item<'a> {
     Watermark(Time),
 }
 
-/// Reads one message of a shuffle topic.
+/// A message's sender, and its items.
+fn open<'a>(message: &'a [u8], topology: &Topology) -> Result<(TaskId, Reader<'a>), Damaged> {
+    let mut rest = Reader(message);
+    if rest.byte()? != VERSION {
+        return Err(Damaged("a shuffle message was written by a newer tidepane, or by something else"));
+    }
+    let stage = topology.stage_reading(rest.text()?).ok_or(Damaged("a shuffle message has an unknown sender"))?;
+    Ok((TaskId { stage, partition: rest.unsigned()? as usize }, rest))
+}
+
+/// Gives each row of a keyed step's message to `take`. Returns the sender, with its watermark if the message has one.
+pub fn read_arrivals(
+    message: &[u8],
+    topology: &Topology,
+    mut take: impl FnMut(&[u8]) -> Result<(), Damaged>,
+) -> Result<(TaskId, Option<Time>), Damaged> {
+    let ((sender, mut rest), mut watermark) = (open(message, topology)?, None);
+    while !rest.is_empty() {
+        match rest.byte()? {
+            WATERMARK => watermark = Some(rest.time()?),
+            ARRIVAL => take(rest.bytes()?)?,
+            _ => return Err(Damaged("a shuffle message holds an unknown item")),
+        }
+    }
+    Ok((sender, watermark))
+}
+
+/// Reads one message of a windowed step's shuffle topic.
 pub struct ShuffleReader<'a> {
     pub sender: TaskId,
     windowing: &'a Windowing,
@@ -190,12 +232,7 @@ pub struct ShuffleReader<'a> {
 
 impl<'a> ShuffleReader<'a> {
     pub fn new(message: &'a [u8], topology: &Topology, windowing: &'a Windowing) -> Result<ShuffleReader<'a>, Damaged> {
-        let mut rest = Reader(message);
-        if rest.byte()? != VERSION {
-            return Err(Damaged("a shuffle message was written by a newer tidepane, or by something else"));
-        }
-        let stage = topology.stage_reading(rest.text()?).ok_or(Damaged("a shuffle message has an unknown sender"))?;
-        let sender = TaskId { stage, partition: rest.unsigned()? as usize };
+        let (sender, rest) = open(message, topology)?;
         let arguments = vec![Value::Null; windowing.arity()];
         Ok(ShuffleReader {
             sender,

@@ -22,6 +22,8 @@ pub struct SourceInput {
     pub at_last_record: Time,
     /// The clock when that record came, moved on by any time that does not count as silence.
     pub silent_since: Time,
+    /// It is a table's, and has not been read to its end since the task began.
+    pub is_loading: bool,
 }
 
 impl SourceInput {
@@ -38,6 +40,7 @@ impl SourceInput {
             watermark: PartitionWatermark::new(source.watermark.delay),
             at_last_record: Time::START,
             silent_since: clock,
+            is_loading: source.is_table,
         }
     }
 
@@ -46,7 +49,7 @@ impl SourceInput {
         let part = Part::Source(self.id);
         let Some(value) = record.value else {
             downstream.output.tally[part].filtered += 1;
-            return;
+            return self.read_tombstone(record, downstream);
         };
         let watermark = self.watermark.current();
         let read = self.decode(value, record, downstream);
@@ -93,6 +96,42 @@ impl SourceInput {
         if self.renders_json { rendered.map(|()| true) } else { Ok(rendered.is_ok()) }
     }
 
+    /// A table's tombstone deletes, as of its Kafka timestamp.
+    fn read_tombstone(&mut self, record: &Record, downstream: &mut Downstream) {
+        let source = &downstream.topology.plan.sources[self.id];
+        if !source.is_table || record.key.is_none() {
+            return;
+        }
+        // It has no fields, so it has an event time only if the table's `time` needs none.
+        let own_time = self.decode(b"{}", record, downstream).ok();
+        let (time, watermark) =
+            (own_time.unwrap_or(record.timestamp.clamp(Time::EARLIEST, Time::LATEST)), self.watermark.current());
+        let (origin, provenance) =
+            (Origin { partition: downstream.task.partition as i32, offset: record.offset }, Provenance::Record(record));
+        let row = Row {
+            time,
+            weight: Weight::Retract,
+            watermark,
+            earned_watermark: watermark,
+            origin,
+            alone: true,
+            provenance,
+        };
+        downstream.push(&mut self.operators, &mut self.slots, &row);
+        if let Some(time) = own_time.filter(|_| self.options.tracks_watermark) {
+            self.watermark.observe(time);
+        }
+    }
+
+    /// The watermark that it sends on. A table's says nothing until it has been loaded, and then at least that it has.
+    pub fn handed_on(&self, source: &Source) -> Time {
+        match self.watermark.current() {
+            watermark if !source.is_table || watermark == Time::END => watermark,
+            _ if self.is_loading => Time::START,
+            watermark => watermark.max(Time::EARLIEST),
+        }
+    }
+
     /// Fills the row's slots, and gives its event time.
     #[inline]
     fn decode(&mut self, value: &[u8], record: &Record, downstream: &Downstream) -> Result<Time, Rejection> {
@@ -135,7 +174,7 @@ fn fill(slot: &mut Value, metadata: &Metadata, record: &Record, source: &Source,
 }
 
 /// Bytes that are not UTF-8 are spelt as `\xNN` escapes, so that two binary keys do not become one.
-fn set_bytes(slot: &mut Value, bytes: Option<&[u8]>) {
+pub(super) fn set_bytes(slot: &mut Value, bytes: Option<&[u8]>) {
     match bytes.map(|bytes| str::from_utf8(bytes).map_err(|_| bytes)) {
         None => *slot = Value::Null,
         Some(Ok(text)) => slot.set_text(text),

@@ -16,19 +16,26 @@ impl Part {
     pub fn name(self, plan: &Plan) -> &str {
         match self {
             Part::Source(source) => &plan.sources[source].name,
-            Part::Step(step) => &plan.steps[step].name,
+            Part::Step(step) => &plan.steps[step].written,
             Part::Sink(sink) => &plan.sinks[sink].name,
         }
     }
+
+    /// What its counts go by, if rows are counted under it. The rows that a join or a process makes are counted apart.
+    pub fn label(self, plan: &Plan) -> Option<&str> {
+        let Part::Step(id) = self else { return Some(self.name(plan)) };
+        plan.steps.iter().any(|step| step.account == id).then_some(&plan.steps[id].name)
+    }
 }
 
-/// `accepted`, `filtered` and `dead_letters` add up to what a part was given.
+/// `accepted`, `filtered`, `duplicates` and `dead_letters` add up to what a part was given.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     /// For a sink, the messages that it wrote.
     pub accepted: u64,
     /// For a source, the records with a null value.
     pub filtered: u64,
+    pub duplicates: u64,
     /// By [`Reason`].
     pub dead_letters: [u64; Reason::ALL.len()],
     /// Records that came after their partition's watermark had passed one of their windows, and before all had expired.
@@ -91,6 +98,7 @@ impl AddAssign<&Tally> for Tally {
             let counts = &mut self[part];
             counts.accepted += more.accepted;
             counts.filtered += more.filtered;
+            counts.duplicates += more.duplicates;
             counts.late += more.late;
             counts.missed_windows += more.missed_windows;
             counts.retractions += more.retractions;

@@ -3,12 +3,14 @@
 mod cache;
 mod durable;
 mod firing;
+mod stateful;
 
 pub use durable::Loading;
 
 use super::Output;
 use super::flow::{Downstream, Route, Target};
 use super::group::Grouper;
+use super::keyed::{Around, KeyedStep, Packer};
 use super::senders::ShuffleInput;
 use super::shuffle::ShuffleWriter;
 use super::source::SourceInput;
@@ -19,6 +21,7 @@ use crate::plan::{StageInput, StepId, TaskId, Topology, Upstream};
 use crate::state::Journal;
 use crate::watermark::Peer;
 use firing::LocalStep;
+use stateful::{Stateful, stateful};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug)]
@@ -68,14 +71,14 @@ enum Input {
     Shuffle(ShuffleInput),
 }
 
-/// Where one windowed step stands in one task.
+/// Where one stateful step stands in one task.
 #[derive(Clone, Copy, Debug)]
 pub struct StepReport {
     pub step: StepId,
     pub watermark: Time,
-    /// Behind `watermark` while the step owes a retraction.
+    /// Behind `watermark` while the step owes a retraction or a row, and always for a join.
     pub handed_on: Time,
-    /// Cells: one for each key in each window, session or slice.
+    /// Cells: one for each key in each window, session or slice. In a keyed step, rows and timers that wait.
     pub open_windows: usize,
     /// Stored cells that are not in memory.
     pub spilled: usize,
@@ -88,15 +91,25 @@ impl Task {
     pub fn new(topology: Arc<Topology>, id: TaskId, options: TaskOptions, offset: i64, clock: Time) -> Task {
         let (plan, stage) = (&topology.plan, &topology.stages[id.stage]);
         let mut targets: Vec<Option<Target>> = plan.steps.iter().map(|_| None).collect();
-        let mut feed =
-            |step, route| targets[step] = Some(Target { grouper: Grouper::new(plan.windowing(step)), route });
         for &step in &stage.steps {
-            feed(step, Route::Local(Box::new(Windows::new(plan, step, options.fast_paths))));
+            targets[step] = Some(match &plan.steps[step].windowing {
+                Some(windowing) => {
+                    let windows = Windows::new(plan, step, options.fast_paths);
+                    Target::Windowed(Grouper::new(windowing), Route::Local(Box::new(windows)))
+                }
+                None => Target::Keyed(Packer::default(), Route::Local(Box::new(KeyedStep::new(plan, step)))),
+            });
         }
         for &receiver in &stage.receivers {
             let step = topology.stages[receiver].steps[0];
-            let combines = options.fast_paths && plan.windowing(step).can_combine();
-            feed(step, Route::Shuffle(Box::new(ShuffleWriter::new(&topology, id, receiver, combines))));
+            let writer =
+                |combines| Box::new(ShuffleWriter::new(&topology, id, receiver, options.fast_paths && combines));
+            targets[step] = Some(match &plan.steps[step].windowing {
+                Some(windowing) => {
+                    Target::Windowed(Grouper::new(windowing), Route::Shuffle(writer(windowing.can_combine())))
+                }
+                None => Target::Keyed(Packer::default(), Route::Shuffle(writer(false))),
+            });
         }
         let input = match stage.input {
             StageInput::Source(source) => Input::Source(Box::new(SourceInput::new(plan, source, options, clock))),
@@ -133,8 +146,16 @@ impl Task {
                 source.read(record, &mut Downstream { topology, task: *id, clock: *clock, targets, journal, output });
             }
             Input::Shuffle(shuffle) => {
-                let windows = windows_mut(targets, shuffle.step);
-                shuffle.read(record.value.unwrap_or_default(), windows, topology, *clock, journal, output)?;
+                let (message, stage, clock) = (record.value.unwrap_or_default(), id.stage, *clock);
+                match &mut targets[shuffle.step] {
+                    Some(Target::Windowed(_, Route::Local(windows))) => {
+                        shuffle.read(message, windows, topology, clock, journal, output)?;
+                    }
+                    Some(Target::Keyed(_, Route::Local(step))) => {
+                        shuffle.read_keyed(message, step, &mut Around { topology, stage, clock, journal, output })?;
+                    }
+                    _ => unreachable!("a shuffle's step keeps its state in the task that reads it"),
+                }
             }
         }
         if output.halt.is_none() {
@@ -188,19 +209,26 @@ impl Task {
 
     /// Sends all rows that wait for a shuffle, and the watermark after them.
     pub fn flush(&mut self, output: &mut Output) {
-        let stage = &self.topology.stages[self.id.stage];
+        let (plan, stage) = (&self.topology.plan, &self.topology.stages[self.id.stage]);
         for &receiver in &stage.receivers {
             let step = self.topology.stages[receiver].steps[0];
-            let windowing = self.topology.plan.windowing(step);
-            let here = windowing.upstreams.iter().filter(|&&upstream| stage.runs(upstream));
-            let watermarks = here.map(|upstream| match upstream {
-                Upstream::Source(_) => self.watermark(),
-                Upstream::Step(step) => windows(&self.targets, *step).handed_on,
+            let here = plan.stateful(step).upstreams.iter().filter(|&&upstream| stage.runs(upstream));
+            let watermarks = here.map(|upstream| match (upstream, &self.input) {
+                (Upstream::Source(source), Input::Source(input)) => input.handed_on(&plan.sources[*source]),
+                (Upstream::Source(_), Input::Shuffle(_)) => unreachable!("a stage that runs a source reads it"),
+                (Upstream::Step(step), _) => stateful(&self.targets, *step).handed_on(),
             });
             let watermark = watermarks.min().expect("a sender runs one of its receiver's upstreams");
-            if let Some(Target { route: Route::Shuffle(writer), .. }) = &mut self.targets[step] {
-                writer.flush(watermark, windowing, &mut output.messages);
+            if let Some(writer) = self.targets[step].as_mut().and_then(Target::shuffle) {
+                writer.flush(watermark, plan.steps[step].windowing.as_ref(), &mut output.messages);
             }
+        }
+    }
+
+    /// Says that its partition has been read to the end. Rows wait for a table until then.
+    pub fn finish_loading(&mut self) {
+        if let Input::Source(source) = &mut self.input {
+            self.changed |= std::mem::take(&mut source.is_loading);
         }
     }
 
@@ -222,17 +250,13 @@ impl Task {
     pub fn watermark(&self) -> Time {
         match &self.input {
             Input::Source(source) => source.watermark.current(),
-            Input::Shuffle(shuffle) => shuffle.watermark(),
+            Input::Shuffle(shuffle) => shuffle.watermarks().rows,
         }
     }
 
     /// When the clock next concerns it; the end of time for never.
     pub fn next_deadline(&self) -> Time {
-        self.local_steps
-            .iter()
-            .map(|local| windows(&self.targets, local.step).next_deadline())
-            .min()
-            .unwrap_or(Time::END)
+        self.all_stateful().map(Stateful::next_deadline).min().unwrap_or(Time::END)
     }
 
     /// A source partition as the others see it. It can be idle only if it is known to have been read to its end.
@@ -248,43 +272,28 @@ impl Task {
         self.clock.max(self.restored_at).since(source.silent_since).max(0)
     }
 
-    /// The upstream task that holds a shuffle partition's watermark back.
+    /// The upstream task that holds a shuffle partition's watermark back, or for which its rows wait.
     pub fn slowest_sender(&self) -> Option<TaskId> {
-        match &self.input {
-            Input::Source(_) => None,
-            Input::Shuffle(shuffle) => shuffle.slowest(),
-        }
+        let Input::Shuffle(shuffle) = &self.input else { return None };
+        let StepReport { watermark, handed_on, .. } = stateful(&self.targets, shuffle.step).report(shuffle.step);
+        let table = shuffle.slowest(true).filter(|_| handed_on < watermark);
+        table.or_else(|| shuffle.slowest(false)).map(|(sender, _)| sender)
     }
 
     pub fn report(&self) -> Vec<StepReport> {
-        let report = |&LocalStep { step, .. }| {
-            let windows = windows(&self.targets, step);
-            let Windows { watermark, handed_on, .. } = *windows;
-            StepReport {
-                step,
-                watermark,
-                handed_on,
-                open_windows: windows.cell_count(),
-                spilled: windows.cache.spilled,
-                due: windows.due(),
-            }
-        };
-        self.local_steps.iter().map(report).collect()
+        self.local_steps.iter().map(|local| stateful(&self.targets, local.step).report(local.step)).collect()
+    }
+
+    fn all_stateful(&self) -> impl Iterator<Item = &dyn Stateful> {
+        self.local_steps.iter().map(|local| stateful(&self.targets, local.step))
     }
 }
 
+/// The step's windows, if it has any and keeps them in this task.
 #[inline]
-fn windows(targets: &[Option<Target>], step: StepId) -> &Windows {
-    match &targets[step] {
-        Some(Target { route: Route::Local(windows), .. }) => windows,
-        _ => unreachable!("the step keeps its state in this task"),
-    }
-}
-
-#[inline]
-fn windows_mut(targets: &mut [Option<Target>], step: StepId) -> &mut Windows {
+fn windows_mut(targets: &mut [Option<Target>], step: StepId) -> Option<&mut Windows> {
     match &mut targets[step] {
-        Some(Target { route: Route::Local(windows), .. }) => windows,
-        _ => unreachable!("the step keeps its state in this task"),
+        Some(Target::Windowed(_, Route::Local(windows))) => Some(windows),
+        _ => None,
     }
 }

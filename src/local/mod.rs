@@ -48,7 +48,8 @@ impl LocalPipeline {
             inbox: VecDeque::new(),
             committed: BTreeMap::new(),
         };
-        let members = topology.tasks().map(member).collect();
+        let mut members: Vec<Member> = topology.tasks().map(member).collect();
+        members.iter_mut().for_each(|member| member.task.finish_loading());
         LocalPipeline { output: Output::new(&topology.plan, limits), topology, options, members, clock }
     }
 
@@ -79,6 +80,7 @@ impl LocalPipeline {
             let stored = Loading::whole(Arc::new(committed.clone()));
             let restored = Task::restore(self.topology.clone(), task.id(), self.options, stored, self.clock)?;
             *task = restored.ok_or(Damaged("a seal left no checkpoint"))?;
+            task.finish_loading();
         }
         self.run_all(deliver)?;
         self.set_clock(self.clock, deliver)

@@ -64,11 +64,17 @@ fn progress(page: &Page, view: &View, board: &Board) {
     view.backlogs.iter().for_each(|(stage, bytes)| backlog([&topology.stages[*stage].topic], *bytes as f64));
 
     let watermark = page.gauge("step_watermark_seconds", "The step's lowest watermark, as a Unix time.", ["step"]);
+    let waiting = page.gauge("waiting_rows", "Rows and timers of a join, lookup or process that wait.", ["step"]);
     let open = page.gauge("open_windows", "Windows, sessions and slices held, one for each key.", ["step"]);
-    for (id, step) in board.plan.steps.iter().enumerate().filter(|(_, step)| step.windowing.is_some()) {
+    for (id, step) in board.plan.steps.iter().enumerate().filter(|(_, step)| step.stateful().is_some()) {
         let status = view.step(&board.plan, id);
         seconds(status.watermark).into_iter().for_each(|seconds| watermark([&step.name], seconds));
-        open([&step.name], status.open_windows as f64);
+        if step.keyed.is_some() {
+            &waiting
+        } else {
+            &open
+        }
+        ([&step.name], status.open_windows as f64);
     }
 }
 
@@ -82,10 +88,10 @@ fn records(page: &Page, tally: &Tally, plan: &Plan) {
     let dead_letters = page.counter("dead_letters_total", "Records that could not be used.", ["step", "reason"]);
     let tombstones = page.counter("tombstones_total", "Records skipped for their null value.", ["step"]);
     for (part, counts) in tally.iter().filter(|(part, _)| !matches!(part, Part::Sink(_))) {
-        let name = part.name(plan);
+        let Some(name) = part.label(plan) else { continue };
         records([name, "accepted"], counts.accepted);
         records([name, "filtered"], counts.filtered);
-        records([name, "duplicate"], 0);
+        records([name, "duplicate"], counts.duplicates);
         records([name, "dead_letter"], counts.dead_letters.iter().sum());
         by_reason(counts).for_each(|(reason, count)| dead_letters([name, reason], count));
         if let Part::Source(_) = part {
@@ -102,8 +108,9 @@ fn panes(page: &Page, tally: &Tally, plan: &Plan) {
     let errors = page.counter("pane_errors_total", "Fields of panes left null by a failed expression.", ["step"]);
     for (id, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.windowing.is_some()) {
         let (name, counts) = (&*step.name, &tally[Part::Step(id)]);
-        late([name], counts.late);
-        missed([name], counts.missed_windows);
+        let given = &tally[Part::Step(step.account)];
+        late([name], given.late);
+        missed([name], given.missed_windows);
         Timing::ALL.into_iter().zip(counts.panes).for_each(|(timing, count)| panes([name, timing.name()], count));
         retractions([name], counts.retractions);
         errors([name], counts.pane_errors);

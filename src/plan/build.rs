@@ -2,12 +2,13 @@
 
 use super::firing::Firings;
 use super::graph::{Graph, Node};
+use super::keyed::Entrance;
 use super::names::{Offer, Row, View};
 use super::parsed::{Expression, ParsedStep};
 use super::problems::Problems;
 use super::spec::{PipelineSpec, Problem};
 use super::windowed::Arrival;
-use super::{Input, Plan, Sink, Source, Step, sinks, topics};
+use super::{Input, Plan, Sink, Source, Step, parts, sinks, table, topics};
 use crate::Registry;
 use crate::expr::{Expr, Scope};
 use crate::model::Type;
@@ -25,10 +26,12 @@ impl Plan {
 
 /// Goes on past each fault to find the others, so its plan is sound only if there were none.
 fn check_and_compile(spec: &PipelineSpec, registry: &Registry, input: Input, problems: &mut Problems) -> Option<Plan> {
+    let spec = &parts::split(spec, problems);
     let graph = &Graph::new(spec, problems)?;
     topics::check(spec, problems);
     let aggregate_names = &registry.aggregates.names();
-    let parsed: Vec<_> = graph.steps.iter().map(|step| ParsedStep::new(step, aggregate_names, problems)).collect();
+    let mut parsed: Vec<_> = graph.steps.iter().map(|step| ParsedStep::new(step, spec, registry, problems)).collect();
+    table::load(graph, &mut parsed, registry, problems);
     let firings = &Firings::new(graph, &parsed, input, problems);
     let sinks = sinks::settle(graph, firings, problems);
     let mut builder = Builder {
@@ -40,6 +43,7 @@ fn check_and_compile(spec: &PipelineSpec, registry: &Registry, input: Input, pro
         firings,
         sinks: &sinks,
         arrivals: graph.steps.iter().map(|_| Vec::new()).collect(),
+        entrances: graph.steps.iter().map(|_| Vec::new()).collect(),
         problems,
     };
 
@@ -48,7 +52,11 @@ fn check_and_compile(spec: &PipelineSpec, registry: &Registry, input: Input, pro
     let sources: Vec<Option<Source>> = groups.map(|(source, group)| builder.source(source, group)).collect();
     let steps = graph.steps.iter().enumerate().map(|(id, step)| Step {
         name: step.name.value.clone(),
+        written: step.written_name().to_owned(),
+        account: step.part_of.as_ref().and_then(|part_of| graph.step_named(&part_of.account)).unwrap_or(id),
+        accepts: step.part_of.as_ref().is_none_or(|part_of| part_of.accepts),
         windowing: if step.groups() { builder.windowing(id) } else { None },
+        keyed: if step.keyed { builder.keyed(id) } else { None },
     });
     let steps = steps.collect();
     let sources = sources.into_iter().collect::<Option<_>>()?;
@@ -72,6 +80,7 @@ pub struct Builder<'a> {
     pub sinks: &'a [Sink],
     /// For each step, what the flows compiled so far bring it.
     pub arrivals: Vec<Vec<Arrival>>,
+    pub entrances: Vec<Vec<Entrance>>,
     pub problems: &'a mut Problems,
 }
 

@@ -29,7 +29,7 @@ impl Builder<'_> {
             self.flatten(sink, row, &mut shape);
         }
         let typed = dialect.and_then(|dialect| self.typed_encoder(sink, dialect, &shape, view));
-        Emit { sink, encoder: typed.unwrap_or_else(|| Encoder::new(envelope, shape)) }
+        Emit { sink, encoder: typed.unwrap_or_else(|| Encoder::new(envelope, shape)), added: view.added.clone() }
     }
 
     /// What a sink with a schema writes of a record that no `select` has shaped.

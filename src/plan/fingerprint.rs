@@ -5,7 +5,8 @@
 use super::firing::{Firings, mode_name, trigger_of};
 use super::graph::{Graph, Node, Way};
 use super::parsed::{Expression, Named, ParsedStep};
-use super::{Emission, StepId, Upstream, Windowing, window_settings};
+use super::spec::{AsOf, JoinKind};
+use super::{Emission, Keyed, Rule, StepId, Upstream, Windowing, window_settings};
 use crate::expr::AggregateCall;
 use crate::model::DisplayMillis;
 use crate::trigger::Trigger;
@@ -52,9 +53,57 @@ pub fn of(
     if !arrivals.is_empty() {
         settings.push(("retractions from", arrivals.join("; ")));
     }
+    with_departures(settings, graph, parsed, windowing.retracts().then_some(step))
+}
+
+pub fn of_keyed(graph: &Graph, parsed: &[ParsedStep], step: StepId, keyed: &Keyed) -> Vec<(String, String)> {
+    let own = &parsed[step];
+    let by = |side: usize| list(own.by[side].iter().map(|part| part.value.to_string()));
+    let duration = |millis| DisplayMillis(millis).to_string();
+    let mut settings = match &keyed.rule {
+        Rule::Dedup { within } => vec![("by", by(0)), ("within", duration(*within))],
+        Rule::Join(join) => vec![
+            ("left", format!("{} by {}", join.names[0], by(0))),
+            ("right", format!("{} by {}", join.names[1], by(1))),
+            ("kind", join_kind(join.kind).into()),
+            ("before", duration(join.before)),
+            ("after", duration(join.after)),
+            ("allowed_lateness", duration(join.allowed_lateness)),
+            ("retracts", join.retracts.to_string()),
+        ],
+        Rule::Lookup { as_of: AsOf::Latest, .. } => vec![("key", by(1)), ("as_of", "latest".into())],
+        Rule::Lookup { history, .. } => {
+            vec![("key", by(1)), ("as_of", "event_time".into()), ("history", duration(*history))]
+        }
+        Rule::Process(process) => vec![
+            ("key", columns(&own.key)),
+            ("process", format!("{}, version {}", process.processor.name(), process.processor.version())),
+        ],
+    };
+    settings.push(("from", list(keyed.upstreams.iter().map(|&upstream| input(graph, upstream)))));
+    settings.push(("partitioned", keyed.partitioned.to_string()));
+    let retracts = matches!(&keyed.rule, Rule::Join(join) if join.retracts);
+    with_departures(settings, graph, parsed, retracts.then_some(step))
+}
+
+pub fn join_kind(kind: JoinKind) -> &'static str {
+    match kind {
+        JoinKind::Inner => "inner",
+        JoinKind::Left => "left",
+        JoinKind::Full => "full",
+    }
+}
+
+/// Adds what is done to a step's retractions on their way to each sink.
+fn with_departures(
+    settings: Vec<(&str, String)>,
+    graph: &Graph,
+    parsed: &[ParsedStep],
+    retracting: Option<StepId>,
+) -> Vec<(String, String)> {
     let mut settings: Vec<_> = settings.into_iter().map(|(name, value)| (name.to_string(), value)).collect();
     for (sink, ways) in graph.spec.sinks.iter().zip(&graph.sink_ways) {
-        let ways = ways.iter().filter(|way| windowing.retracts() && way.root == Node::Step(step));
+        let ways = ways.iter().filter(|way| retracting.map(Node::Step) == Some(way.root));
         let departures = sorted(ways.map(|way| work(parsed, way).join(", then ")));
         if departures.iter().any(|work| !work.is_empty()) {
             settings.push((format!("retractions to the sink {}", sink.name.value), departures.join("; ")));
@@ -71,12 +120,17 @@ fn input(graph: &Graph, upstream: Upstream) -> String {
     format!("source {name} ({})", topics.join(", "))
 }
 
-/// What the windowless steps on a way do to a row.
+/// What the stateless steps on a way do to a row.
 fn work(parsed: &[ParsedStep], way: &Way) -> Vec<String> {
     let clauses = |step: &ParsedStep| {
         let key = (!step.key.is_empty()).then(|| format!("key {}", columns(&step.key)));
         let select = step.select.as_ref().map(|select| format!("select {}", columns(select)));
-        let clauses: Vec<String> = [filter(&step.filter), key, select].into_iter().flatten().collect();
+        let added = step.adds.join(", ");
+        let unnest = step.unnest.as_ref().map(|array| format!("unnest {added}: {}", array.value));
+        let by = list(step.by[0].iter().map(|part| part.value.to_string()));
+        let lookup =
+            step.table.as_ref().map(|it| format!("lookup {added} by {by} in a file with digest {:x}", it.digest));
+        let clauses: Vec<String> = [unnest, lookup, filter(&step.filter), key, select].into_iter().flatten().collect();
         (!clauses.is_empty()).then(|| clauses.join(" "))
     };
     way.through.iter().filter_map(|&step| clauses(&parsed[step])).collect()

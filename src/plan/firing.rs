@@ -10,9 +10,9 @@ use crate::model::{DisplayMillis, Millis, Mode};
 use crate::trigger::{Trigger, TriggerMachine};
 use crate::window::{Aligned, WindowFn};
 
-/// A windowed step's settings, with the defaults that follow from its place in the pipeline.
+/// A stateful step's settings, with the defaults that follow from its place in the pipeline.
 pub struct Firing {
-    /// None if it was refused.
+    /// None if it was refused, or there is no window.
     pub trigger: Option<TriggerMachine>,
     pub allowed_lateness: Millis,
     pub mode: Mode,
@@ -20,11 +20,24 @@ pub struct Firing {
     pub repeats: bool,
     pub reads_retractions: bool,
     /// Whether retractions can take all of a group's rows.
-    groups_can_empty: bool,
+    pub groups_can_empty: bool,
+    /// Whether its rows are panes of the global window, which have no time.
+    pub is_global: bool,
+    /// The step whose settings these are, which a keyed step may only be passing on.
+    pub origin: StepId,
+    pub yields: Yield,
+}
+
+/// What the rows of a stateful step are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Yield {
+    Panes,
+    Pairs,
+    Rows,
 }
 
 impl Firing {
-    fn retracts(&self) -> bool {
+    pub fn retracts(&self) -> bool {
         self.mode == Mode::Retracting && self.repeats
     }
 
@@ -48,7 +61,7 @@ impl Firing {
     }
 }
 
-/// Each step's firing, if it has a window.
+/// Each step's firing, if it keeps state.
 pub struct Firings(Vec<Option<Firing>>);
 
 impl Firings {
@@ -62,6 +75,7 @@ impl Firings {
                     firings.check_way(graph, step, firing, way, problems);
                 }
             }
+            let firing = firing.or_else(|| step.keyed.then(|| firings.settle_keyed(graph, id, problems)));
             firings.0.push(firing);
         }
         firings
@@ -71,7 +85,7 @@ impl Firings {
         self.0[step].as_ref()
     }
 
-    /// The windowed step at which a way starts.
+    /// The stateful step at which a way starts.
     pub fn at_root(&self, way: &Way) -> Option<(StepId, &Firing)> {
         let Node::Step(step) = way.root else { return None };
         Some((step, self.of(step)?))
@@ -116,7 +130,17 @@ impl Firings {
         };
         let reads_retractions = upstreams().any(Firing::retracts);
         let groups_can_empty = graph.step_ways[id].iter().any(|way| self.can_empty_a_group(graph, parsed, id, way));
-        let firing = Firing { trigger, allowed_lateness, mode, repeats, reads_retractions, groups_can_empty };
+        let firing = Firing {
+            trigger,
+            allowed_lateness,
+            mode,
+            repeats,
+            reads_retractions,
+            groups_can_empty,
+            is_global: is_global(window),
+            origin: id,
+            yields: Yield::Panes,
+        };
         match (&step.mode, firing.needs_retracting(table)) {
             (Some(written), Some((message, fix))) => {
                 problems.add(&written.span, message, fix);
@@ -144,9 +168,9 @@ impl Firings {
 
     /// Checks that a step loses nothing, and counts nothing twice, of what comes this way.
     fn check_way(&self, graph: &Graph, step: &StepSpec, firing: &Firing, way: &Way, problems: &mut Problems) {
-        let (Some((root, upstream)), Some(window)) = (self.at_root(way), &step.window) else { return };
-        let root = graph.steps[root];
-        let name = quoted(&root.name.value);
+        let (Some((_, upstream)), Some(window)) = (self.at_root(way), &step.window) else { return };
+        let root = graph.steps[upstream.origin];
+        let name = quoted(root.written_name());
         if let Some(lateness) = &step.allowed_lateness
             && firing.allowed_lateness < upstream.allowed_lateness
         {
@@ -161,7 +185,7 @@ impl Firings {
             );
             problems.add(way.span, message, format!("give {name} `mode: retracting` or `mode: discarding`"));
         }
-        if root.window.as_ref().is_some_and(|window| is_global(&window.value)) && !is_global(&window.value) {
+        if upstream.is_global && !is_global(&window.value) {
             let message = format!("the panes of {name} are in the global window, so they have no time to window by");
             problems.add(&window.span, message, format!("use `window: global` here, or another window in {name}"));
         }

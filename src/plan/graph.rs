@@ -40,10 +40,10 @@ pub enum Reader {
     Sink(SinkId),
 }
 
-/// How rows get from a source or a windowed step to a step or a sink.
+/// How rows get from a source or a stateful step to a step or a sink.
 pub struct Way<'a> {
     pub root: Node,
-    /// The windowless steps in between.
+    /// The stateless steps in between.
     pub through: Vec<StepId>,
     /// The entry of the last `from`.
     pub span: &'a Span,
@@ -65,6 +65,14 @@ impl StepSpec {
         self.window.is_some() || !self.aggregate.is_empty()
     }
 
+    pub(super) fn keeps_state(&self) -> bool {
+        self.groups() || self.keyed
+    }
+
+    pub(super) fn written_name(&self) -> &str {
+        self.part_of.as_ref().map_or(&self.name.value, |part_of| &part_of.step)
+    }
+
     /// The settings that it has of those that mean nothing without a window.
     pub(super) fn window_settings(&self) -> impl Iterator<Item = (&'static str, &Span)> {
         let settings = [
@@ -79,7 +87,7 @@ impl StepSpec {
             ("retain", self.retain.as_ref().map(|setting| &setting.span)),
             ("partitioned", self.partitioned.as_ref().map(|setting| &setting.span)),
         ];
-        settings.into_iter().filter_map(|(name, span)| Some((name, span?)))
+        settings.into_iter().filter(|_| !self.keyed).filter_map(|(name, span)| Some((name, span?)))
     }
 
     fn hides_its_output(&self) -> bool {
@@ -93,9 +101,9 @@ impl<'a> Graph<'a> {
         check_size(spec, problems)?;
         let names = Names::new(spec, problems);
         let mut step_inputs: Vec<_> =
-            spec.steps.iter().map(|step| names.edges(&step.name, &step.from, step.incomplete, problems)).collect();
+            spec.steps.iter().map(|step| names.edges(&step.name, &step.from, Some(step), problems)).collect();
         let mut sink_inputs: Vec<_> =
-            spec.sinks.iter().map(|sink| names.edges(&sink.name, &sink.from, false, problems)).collect();
+            spec.sinks.iter().map(|sink| names.edges(&sink.name, &sink.from, None, problems)).collect();
         check_ends(spec, step_inputs.iter().chain(&sink_inputs).flatten(), problems);
 
         let order = sort(spec, &mut step_inputs, problems);
@@ -146,7 +154,7 @@ impl<'a> Graph<'a> {
         for &Edge { from, span } in inputs {
             self.readers.entry(from).or_default().push(reader);
             match from {
-                Node::Step(step) if !self.steps[step].groups() => {
+                Node::Step(step) if !self.steps[step].keeps_state() => {
                     let longer =
                         |way: &Way| Way { root: way.root, through: [&way.through[..], &[step]].concat(), span };
                     ways.extend(self.step_ways[step].iter().map(longer));
@@ -170,6 +178,20 @@ impl<'a> Graph<'a> {
         self.readers.get(&node).map_or(&[], Vec::as_slice)
     }
 
+    pub fn step_named(&self, name: &str) -> Option<StepId> {
+        self.steps.iter().position(|step| step.name.value == name)
+    }
+
+    pub fn is_table(&self, node: Node) -> bool {
+        matches!(node, Node::Source(source) if self.spec.sources[source].is_table)
+    }
+
+    /// 1 if a keyed step reads this as the right of its join or as its table, and otherwise 0.
+    pub fn side_of(&self, step: StepId, from: Node) -> usize {
+        let is_right = self.steps[step].join.is_some() && self.step_inputs[step][0].from != from;
+        usize::from(is_right || self.is_table(from))
+    }
+
     /// Whether every `from` is known for what it is.
     pub fn is_whole(&self) -> bool {
         self.readers(Node::Unknown).is_empty()
@@ -182,17 +204,24 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// The sources and windowed steps whose rows reach this step, each once, in the order of their names.
+    pub fn written_name(&self, upstream: Upstream) -> &'a str {
+        match upstream {
+            Upstream::Source(_) => self.name(upstream),
+            Upstream::Step(step) => self.steps[step].written_name(),
+        }
+    }
+
+    /// The sources and stateful steps whose rows reach this step, each once, in the order of their names.
     pub fn upstreams(&self, step: StepId) -> Vec<Upstream> {
         let roots = self.step_ways[step].iter().filter_map(|way| way.root.upstream());
         roots.map(|root| (self.name(root), root)).collect::<BTreeSet<_>>().into_iter().map(|named| named.1).collect()
     }
 
-    /// For each source, the first source that feeds the same windowed steps, however indirectly.
+    /// For each source, the first source that feeds the same stateful steps, however indirectly.
     pub fn idle_groups(&self) -> Vec<usize> {
         let sources = self.spec.sources.len();
         let mut groups: Vec<usize> = (0..sources + self.steps.len()).collect();
-        for step in (0..self.steps.len()).filter(|&step| self.steps[step].groups()) {
+        for step in (0..self.steps.len()).filter(|&step| self.steps[step].keeps_state()) {
             for upstream in self.upstreams(step) {
                 let theirs = match upstream {
                     Upstream::Source(source) => groups[source],
@@ -235,7 +264,7 @@ fn check_ends<'a>(spec: &PipelineSpec, edges: impl Iterator<Item = &'a Edge<'a>>
     }
     let read: BTreeSet<Node> = edges.map(|edge| edge.from).collect();
     for (id, source) in spec.sources.iter().enumerate() {
-        if !read.contains(&Node::Source(id)) && !read.contains(&Node::Unknown) {
+        if !source.is_table && !read.contains(&Node::Source(id)) && !read.contains(&Node::Unknown) {
             let message = format!("nothing reads the source {}", quoted(&source.name.value));
             problems.add(&source.name.span, message, "name it in the `from` of a step or a sink, or remove it");
         }
@@ -267,11 +296,11 @@ impl<'a> Names<'a> {
         &self,
         reader: &'a Spanned<String>,
         from: &'a [Spanned<String>],
-        incomplete: bool,
+        step: Option<&StepSpec>,
         problems: &mut Problems,
     ) -> Vec<Edge<'a>> {
         if from.is_empty() {
-            if !incomplete {
+            if !step.is_some_and(|step| step.incomplete) {
                 let message = format!("{} reads nothing", quoted(&reader.value));
                 problems.add(&reader.span, message, "name a source or a step in its `from`");
             }
@@ -279,8 +308,13 @@ impl<'a> Names<'a> {
         }
         let mut seen = HashSet::new();
         let mut edges = Vec::new();
-        for name in from {
-            if seen.insert(&name.value) {
+        for (at, name) in from.iter().enumerate() {
+            let is_its_table = at + 1 == from.len() && step.is_some_and(|step| step.keyed && !step.lookups.is_empty());
+            if self.spec.table(&name.value).is_some() && !is_its_table {
+                let message = format!("{} is a table, which only a `lookup` can read", quoted(&name.value));
+                problems.add(&name.span, message, "name a source or a step");
+                edges.push(Edge { from: Node::Unknown, span: &name.span });
+            } else if seen.insert(&name.value) {
                 edges.push(Edge { from: self.resolve(name, problems), span: &name.span });
             } else {
                 let message = format!("{} is in `from` twice", quoted(&name.value));
@@ -298,10 +332,14 @@ impl<'a> Names<'a> {
         if self.spec.sinks.iter().any(|sink| sink.name.value == name.value) {
             problems.add(&name.span, format!("{shown} is a sink, which cannot be read"), "name a source or a step");
         } else if !self.spec.sources.is_empty() {
-            let known: Vec<&str> = self.nodes.keys().copied().collect();
+            let known: Vec<&str> = self.nodes.keys().copied().filter(|known| !self.is_a_part(known)).collect();
             problems.add(&name.span, format!("there is no source or step {shown}"), suggestion(&name.value, &known));
         }
         Node::Unknown
+    }
+
+    fn is_a_part(&self, name: &str) -> bool {
+        self.spec.steps.iter().any(|step| step.name.value == name && step.written_name() != name)
     }
 }
 

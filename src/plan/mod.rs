@@ -7,15 +7,19 @@ mod fingerprint;
 mod firing;
 mod flow;
 mod graph;
+mod keyed;
+mod keyed_firing;
 mod misspelt;
 mod names;
 mod parsed;
+mod parts;
 mod pipeline;
 mod problems;
 mod sinks;
 mod source;
 pub mod spec;
 mod stages;
+mod table;
 #[cfg(test)]
 mod tests;
 mod topics;
@@ -23,9 +27,11 @@ mod types;
 mod window_settings;
 mod windowed;
 
+pub use keyed::{Enter, Join, Keyed, Process, Rule, Unpacker};
 pub use pipeline::*;
 pub use source::Source;
 pub use stages::{Stage, StageId, StageInput, TaskId, Topology};
+pub use table::FileTable;
 
 /// Whether the input will end, which decides if a window that waits for the end of time is of any use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

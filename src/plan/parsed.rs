@@ -1,9 +1,13 @@
 //! A step's expressions, parsed once however many ways lead to it, and the names that it gives.
 
-use super::problems::{Problems, listed, quoted};
-use super::spec::{Columns, Span, Spanned, StepSpec};
+use super::FileTable;
+use super::problems::{Problems, listed, quoted, suggestion};
+use super::spec::{Columns, PipelineSpec, Span, Spanned, StepSpec};
+use crate::Registry;
 use crate::expr::{AggregateCall, Syntax, SyntaxError};
+use crate::process::Processor;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 pub const WINDOW_START: &str = "window_start";
 pub const WINDOW_END: &str = "window_end";
@@ -30,6 +34,16 @@ impl Named {
 }
 
 pub struct ParsedStep {
+    pub unnest: Option<Expression>,
+    /// What a dedup, a lookup or a join goes by, for each side.
+    pub by: [Vec<Expression>; 2],
+    /// The file in which it looks up, once that has been read.
+    pub table: Option<Arc<FileTable>>,
+    pub processor: Option<Processor>,
+    /// The fields that its process reads.
+    pub inputs: Vec<Expression>,
+    /// The names that its `unnest`, `lookup`, `join` or `process` gives.
+    pub adds: Vec<String>,
     pub filter: Option<Expression>,
     pub key: Vec<Named>,
     pub gap_by: Option<Expression>,
@@ -44,13 +58,35 @@ pub struct ParsedStep {
 }
 
 impl ParsedStep {
-    pub fn new(step: &StepSpec, aggregate_names: &[&str], problems: &mut Problems) -> ParsedStep {
+    pub fn new(step: &StepSpec, pipeline: &PipelineSpec, registry: &Registry, problems: &mut Problems) -> ParsedStep {
+        let aggregate_names = registry.aggregates.names();
         if !step.incomplete {
             check_parts(step, problems);
         }
         let key: Vec<Named> = step.key.iter().filter_map(|(name, text)| key_field(name, text, problems)).collect();
+        let processor = step.process.as_ref().and_then(|name| processor(name, registry, problems));
+        let of_its_process =
+            |text: &String| Spanned { value: text.clone(), ..step.process.clone().unwrap_or_default() };
+        let mut parse_all = |texts: &[Spanned<String>]| texts.iter().filter_map(|text| parse(text, problems)).collect();
+        let inputs = parse_all(&Vec::from_iter(processor.iter().flat_map(Processor::inputs).map(of_its_process)));
+        let by = keys_of_sides(step, pipeline).map(parse_all);
+        let sides = step.join.iter().flat_map(|join| &join.sides).map(|side| side.name.clone());
+        let outputs = processor.iter().flat_map(Processor::outputs).map(of_its_process);
+        let named = step.unnests.iter().map(|(name, _)| name).chain(step.lookups.iter().map(|lookup| &lookup.name));
+        let adds: Vec<Named> =
+            named.cloned().chain(sides).chain(outputs).map(|name| Named { name, expression: None }).collect();
+        let taken = key.iter().map(|field| (&*field.name.value, "a field of the key"));
+        let taken = &mut taken.chain([(TIME, "the row's event time")]).collect();
+        claim(taken, &adds, "a field that this step adds", "rename one", problems);
+
         let mut parsed = ParsedStep {
-            hides_names: step.incomplete || key.len() < step.key.len(),
+            hides_names: step.incomplete || key.len() < step.key.len() || step.process.is_some() != processor.is_some(),
+            unnest: step.unnests.first().and_then(|(_, text)| parse(text, problems)),
+            by,
+            table: None,
+            inputs,
+            adds: adds.into_iter().map(|added| added.name.value).collect(),
+            processor,
             filter: step.filter.as_ref().and_then(|text| parse(text, problems)),
             key,
             gap_by: step.gap_by.as_ref().and_then(|text| parse(text, problems)),
@@ -70,6 +106,14 @@ impl ParsedStep {
     /// The columns of a windowed step's value.
     pub fn values(&self) -> &[Named] {
         self.select.as_ref().unwrap_or(&self.aggregates)
+    }
+
+    /// The expressions that read the rows that it is given.
+    pub fn of_its_input(&self, groups: bool) -> impl Iterator<Item = &Syntax> {
+        let named = self.key.iter().chain(self.select.iter().flatten().filter(move |_| !groups));
+        let placed = [&self.unnest, &self.filter, &self.gap_by].into_iter().chain(named.map(|it| &it.expression));
+        let calls = self.calls.iter().flat_map(|call| call.value.arguments.iter().chain(&call.value.filter));
+        placed.flatten().chain(&self.by[0]).chain(&self.inputs).map(|expression| &expression.value).chain(calls)
     }
 
     fn extract_calls(&mut self, is_aggregate: &dyn Fn(&str) -> bool, problems: &mut Problems) {
@@ -119,6 +163,29 @@ impl ParsedStep {
         let columns = self.select.iter().flatten().filter(|column| !is_repeat(column));
         claim(&mut taken, columns, "a column of `select`", "give the column another name", problems);
     }
+}
+
+fn keys_of_sides<'a>(step: &'a StepSpec, pipeline: &'a PipelineSpec) -> [&'a [Spanned<String>]; 2] {
+    match (&step.join, &step.dedup, step.lookups.first()) {
+        (Some(join), ..) => join.sides.each_ref().map(|side| &side.key[..]),
+        (_, Some(dedup), _) => [&dedup.by, &[]],
+        (.., Some(lookup)) => {
+            [&lookup.by, pipeline.table(&lookup.table.value).filter(|_| step.keyed).map_or(&[], |table| &table.key)]
+        }
+        _ => [&[], &[]],
+    }
+}
+
+fn processor(name: &Spanned<String>, registry: &Registry, problems: &mut Problems) -> Option<Processor> {
+    let found = registry.processes.get(&name.value);
+    if found.is_none() {
+        let fix = match &registry.processes.names()[..] {
+            [] => "a process is Rust code: run this pipeline with a program that calls `Registry::process`".to_owned(),
+            known => suggestion(&name.value, known),
+        };
+        problems.add(&name.span, format!("there is no process {}", quoted(&name.value)), fix);
+    }
+    found
 }
 
 fn claim<'a>(

@@ -1,12 +1,13 @@
 //! A checked pipeline, with every expression compiled.
 
-use super::Source;
+use super::{Enter, FileTable, Keyed, Source};
 use crate::aggregate::Aggregator;
 use crate::codec::{Encoder, Envelope};
 use crate::expr::Expr;
 use crate::model::{Millis, Mode, Slot, Time};
 use crate::trigger::TriggerMachine;
 use crate::window::WindowFn;
+use std::sync::Arc;
 
 pub type SourceId = usize;
 pub type StepId = usize;
@@ -46,7 +47,7 @@ pub enum OnError {
     Stop,
 }
 
-/// The stateless work between a source or a window and the next windows and sinks.
+/// The stateless work between a source or a stateful step and the next stateful steps and sinks.
 ///
 /// All of it shares one row of `width` slots. A step that is reached by several ways is compiled once for each.
 #[derive(Clone, Debug)]
@@ -59,17 +60,29 @@ pub struct Flow {
 pub enum Operator {
     Map(Map),
     Group(Group),
+    Enter(Enter),
     Emit(Emit),
 }
 
-/// A step without a window.
+/// A step without state.
 #[derive(Clone, Debug)]
 pub struct Map {
     pub step: StepId,
+    /// A step with one does nothing else.
+    pub addition: Option<(Slot, Addition)>,
     pub filter: Option<Expr>,
     /// Its `key` and `select`, evaluated in order into slots of their own. One that only names a slot needs none.
     pub columns: Vec<(Slot, Expr)>,
     pub next: Vec<Operator>,
+}
+
+/// How a step fills a slot of its own.
+#[derive(Clone, Debug)]
+pub enum Addition {
+    /// With each element of an array in turn.
+    Unnest(Expr),
+    /// With the row of a table that has this key.
+    Lookup(Arc<FileTable>, Vec<Expr>),
 }
 
 /// The part of a windowed step that comes before its shuffle.
@@ -87,15 +100,47 @@ pub struct Group {
 pub struct Emit {
     pub sink: SinkId,
     pub encoder: Encoder,
+    /// Fields to write into a record that is otherwise passed on as it is.
+    pub added: Vec<(String, Slot)>,
 }
 
+/// A written step, or one of the parts into which that has been cut.
 #[derive(Debug)]
 pub struct Step {
     pub name: String,
+    /// The name of the step that was written.
+    pub written: String,
+    /// The step under whose name its rows are counted.
+    pub account: StepId,
+    /// Whether a row that it uses is counted as accepted. If not, a later part decides.
+    pub accepts: bool,
+    /// It has at most one of these two.
     pub windowing: Option<Windowing>,
+    pub keyed: Option<Keyed>,
 }
 
-/// The source or windowed step in whose flow a [`Group`] stands.
+/// What all steps with state have.
+#[derive(Clone, Copy)]
+pub struct Stateful<'a> {
+    pub upstreams: &'a [Upstream],
+    /// It never shuffles.
+    pub is_local: bool,
+    pub flow: &'a Flow,
+    pub fingerprint: &'a [(String, String)],
+}
+
+impl Step {
+    pub fn stateful(&self) -> Option<Stateful<'_>> {
+        let (upstreams, partitioned, flow, fingerprint) = match (&self.windowing, &self.keyed) {
+            (Some(it), _) => (&it.upstreams, it.partitioned, &it.flow, &it.fingerprint),
+            (_, Some(it)) => (&it.upstreams, it.partitioned, &it.flow, &it.fingerprint),
+            _ => return None,
+        };
+        Some(Stateful { upstreams, is_local: partitioned && upstreams.len() == 1, flow, fingerprint })
+    }
+}
+
+/// The source or stateful step in whose flow a [`Group`] or an [`Enter`] stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Upstream {
     Source(SourceId),

@@ -1,7 +1,7 @@
 //! Each sink's envelope, and whether the rows that reach it fit that envelope.
 
 use super::Sink;
-use super::firing::{Firings, keeps_a_table};
+use super::firing::{Firings, Yield, keeps_a_table};
 use super::graph::{Graph, Node, Way};
 use super::problems::{Problems, quoted};
 use super::spec::{SinkSpec, Span};
@@ -59,17 +59,24 @@ fn check_beside(spec: &SinkSpec, sink: &Sink, earlier: &[Sink], problems: &mut P
 /// Why rows that come these ways cannot go in this envelope, and the fix.
 fn misfit(graph: &Graph, firings: &Firings, envelope: Envelope, ways: &[Way]) -> Option<(String, String)> {
     let name = envelope_name(envelope);
-    let root_name = |way: &Way| way.root.upstream().map(|root| quoted(graph.name(root)));
+    let root_name = |way: &Way| way.root.upstream().map(|root| quoted(graph.written_name(root)));
     if envelope == Envelope::Row {
         let root = root_name(ways.iter().find(|way| firings.carries_retractions(way))?)?;
         let message = format!("{root} retracts panes, and the `row` envelope cannot show a retraction");
         let fix = "give the sink `envelope: pane`, `upsert` or `debezium`; after a step without a window, `row` is the default";
         return Some((message, fix.into()));
     }
-    if let Some(way) = ways.iter().find(|way| matches!(way.root, Node::Source(_))) {
+    let yields = |way: &Way| firings.at_root(way).map(|(_, firing)| firing.yields);
+    let lacks_a_window = |way: &&Way| match yields(way) {
+        Some(Yield::Pairs) => envelope != Envelope::Pane,
+        Some(yields) => yields == Yield::Rows,
+        None => matches!(way.root, Node::Source(_)),
+    };
+    if let Some(way) = ways.iter().find(lacks_a_window) {
         let message =
             format!("the `{name}` envelope needs a window, and rows of {} pass through none", root_name(way)?);
-        return Some((message, "use `envelope: row`, or read a step that has a `window`".into()));
+        let other = if firings.carries_retractions(way) { "pane" } else { "row" };
+        return Some((message, format!("use `envelope: {other}`, or read a step that has a `window`")));
     }
     if !keeps_a_table(envelope) {
         return None;
@@ -79,6 +86,13 @@ fn misfit(graph: &Graph, firings: &Firings, envelope: Envelope, ways: &[Way]) ->
         return Some((message, "give each input a sink of its own, or use `envelope: pane`".into()));
     }
     let known = ways.iter().filter(|way| way.root != Node::Unknown);
+    let roots = known.clone().filter_map(|way| Some(firings.at_root(way)?.0));
+    let mut passed = roots.chain(known.clone().flat_map(|way| way.through.clone())).map(|step| graph.steps[step]);
+    if let Some(step) = passed.find(|step| step.keyed || !step.unnests.is_empty()) {
+        let step = quoted(step.written_name());
+        let message = format!("the rows of {step} are no longer one to a key and window, which `{name}` needs");
+        return Some((message, format!("do what {step} does before the window, or use `envelope: pane`")));
+    }
     let rekeys = known.flat_map(|way| &way.through).map(|&step| graph.steps[step]).find(|step| !step.key.is_empty())?;
     let step = quoted(&rekeys.name.value);
     let message = format!("{step} gives rows a new key, so two could share it and overwrite each other in `{name}`");

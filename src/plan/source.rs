@@ -26,6 +26,8 @@ pub struct Source {
     pub time_slot: Option<Slot>,
     pub watermark: WatermarkPolicy,
     pub on_error: OnError,
+    /// Lookups read it, and its tombstones delete.
+    pub is_table: bool,
     /// Sources that feed the same windowed steps, however indirectly, have the same number.
     pub idle_group: usize,
     pub flow: Flow,
@@ -65,6 +67,7 @@ impl Builder<'_> {
             time_slot: row.time,
             watermark: spec.watermark.clone(),
             on_error: spec.on_error,
+            is_table: spec.is_table,
             idle_group,
             flow,
         })

@@ -1,6 +1,6 @@
 //! A plan cut into stages at its shuffles.
 
-use super::{OnError, Plan, SourceId, StepId, Upstream, Windowing};
+use super::{Keyed, OnError, Plan, SourceId, Stateful, StepId, Upstream, Windowing};
 use std::sync::Arc;
 
 pub type StageId = usize;
@@ -28,7 +28,7 @@ pub struct Stage {
     pub topic: String,
     pub changelog: String,
     pub partitions: usize,
-    /// The windowed steps that keep their state here, each after the one that it reads.
+    /// The steps that keep their state here, each after the one that it reads.
     pub steps: Vec<StepId>,
     /// The stages that this one shuffles to.
     pub receivers: Vec<StageId>,
@@ -48,6 +48,16 @@ impl Plan {
     /// The stateful part of a step that is known to have a window.
     pub fn windowing(&self, step: StepId) -> &Windowing {
         self.steps[step].windowing.as_ref().expect("the step has a window")
+    }
+
+    /// The stateful part of a step that is known to be keyed.
+    pub fn keyed(&self, step: StepId) -> &Keyed {
+        self.steps[step].keyed.as_ref().expect("the step is keyed")
+    }
+
+    /// Of a step that is known to keep state.
+    pub fn stateful(&self, step: StepId) -> Stateful<'_> {
+        self.steps[step].stateful().expect("the step keeps state")
     }
 }
 
@@ -86,11 +96,11 @@ impl Topology {
             }));
         }
         for (id, step) in plan.steps.iter().enumerate() {
-            let Some(windowing) = &step.windowing else { continue };
-            let feeds = |stage: &Stage| windowing.upstreams.iter().any(|&upstream| stage.runs(upstream));
+            let Some(Stateful { upstreams, is_local, .. }) = step.stateful() else { continue };
+            let feeds = |stage: &Stage| upstreams.iter().any(|&upstream| stage.runs(upstream));
             let senders: Vec<StageId> = (0..stages.len()).filter(|&stage| feeds(&stages[stage])).collect();
             let tasks: usize = senders.iter().map(|&stage| stages[stage].partitions).sum();
-            if may_skip && windowing.upstreams.len() == 1 && (windowing.partitioned || tasks == 1) {
+            if may_skip && (is_local || (upstreams.len() == 1 && tasks == 1)) {
                 senders.iter().for_each(|&stage| stages[stage].steps.push(id));
                 continue;
             }
@@ -129,6 +139,17 @@ impl Topology {
         match self.stages[task.stage].input {
             StageInput::Source(source) => Some(&self.plan.sources[source]),
             StageInput::Shuffle(_) => None,
+        }
+    }
+
+    /// The stage that read the records of this one's rows, if only one can have. Tables give no rows.
+    pub fn first_stage_of(&self, stage: StageId) -> Option<StageId> {
+        let is_table = |stage| self.source_of(TaskId { stage, partition: 0 }).is_some_and(|source| source.is_table);
+        let mut senders = self.stages[stage].senders.iter().filter(|&&sender| !is_table(sender));
+        match (senders.next(), senders.next()) {
+            (None, _) => Some(stage),
+            (Some(&only), None) => self.first_stage_of(only),
+            _ => None,
         }
     }
 

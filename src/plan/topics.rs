@@ -29,9 +29,9 @@ impl Plan {
             .sources
             .iter()
             .flat_map(|source| source.topics.iter().map(|topic| self.source_changelog(source, topic)));
-        let windowed = self.steps.iter().filter(|step| step.windowing.is_some());
+        let stateful = self.steps.iter().filter(|step| step.stateful().is_some());
         of_sources
-            .chain(windowed.flat_map(|step| [self.shuffle_topic(&step.name), self.step_changelog(&step.name)]))
+            .chain(stateful.flat_map(|step| [self.shuffle_topic(&step.name), self.step_changelog(&step.name)]))
             .collect()
     }
 
@@ -71,7 +71,7 @@ pub fn check(spec: &PipelineSpec, problems: &mut Problems) {
         source.topics.iter().map(|topic| (&source.name, (source.topics.len() > 1).then_some(topic.value.as_str())))
     });
     for (owner, topic) in
-        of_sources.chain(spec.steps.iter().filter(|step| step.groups()).map(|step| (&step.name, None)))
+        of_sources.chain(spec.steps.iter().filter(|step| step.keeps_state()).map(|step| (&step.name, None)))
     {
         let (name, purpose) =
             (changelog(pipeline, &owner.value, topic), format!("holds the state of {}", quoted(&owner.value)));
@@ -86,7 +86,7 @@ pub fn check(spec: &PipelineSpec, problems: &mut Problems) {
             problems.add(&owner.span, format!("its changelog, {}, already {other_use}", quoted(&name)), "rename it");
         }
     }
-    for step in spec.steps.iter().filter(|step| step.groups()) {
+    for step in spec.steps.iter().filter(|step| step.keeps_state()) {
         let name = &step.name.value;
         uses.insert(shuffle(pipeline, name), format!("shuffles the rows of the step {}", quoted(name)));
     }

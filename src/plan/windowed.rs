@@ -5,8 +5,8 @@ use super::graph::Node;
 use super::names::{InputScope, Row, View};
 use super::parsed::{Expression, Named, ParsedStep, WINDOW_END, WINDOW_START};
 use super::problems::{quoted, suggestion};
-use super::spec::{SourceSpec, Spanned};
-use super::{Emission, Group, Metadata, ResultProgram, StepId, Upstream, Windowing, fingerprint, window_settings};
+use super::spec::Spanned;
+use super::{Emission, Group, ResultProgram, StepId, Windowing, fingerprint, window_settings};
 use crate::aggregate::{Aggregator, Call};
 use crate::expr::{AggregateCall, Column, Expr, Scope, Syntax, SyntaxError, UnknownName};
 use crate::model::{Slot, Type};
@@ -18,12 +18,6 @@ pub struct Arrival {
     /// For each aggregate call.
     arguments: Vec<Vec<Type>>,
     keyed_by_message_key: bool,
-}
-
-/// The type of a value that has one of these.
-fn common(mut types: impl Iterator<Item = Type>) -> Type {
-    let first = types.next().unwrap_or(Type::Any);
-    if types.all(|other| other == first) { first } else { Type::Any }
 }
 
 fn type_of(expr: &Option<Expr>) -> Type {
@@ -51,7 +45,7 @@ impl Builder<'_> {
         self.arrivals[step].push(Arrival {
             key: key.iter().map(type_of).collect(),
             arguments: argument_types,
-            keyed_by_message_key: is_message_key(&parsed.key, scope),
+            keyed_by_message_key: matches!(&parsed.key[..], [Named { expression: Some(only), .. }] if scope.is_message_key(only)),
         });
         Group { step, filter, key: key.into_iter().flatten().collect(), gap_by, arguments }
     }
@@ -103,10 +97,10 @@ impl Builder<'_> {
         let (spec, parsed) = (self.graph.steps[step], &self.parsed[step]);
         let arrivals = std::mem::take(&mut self.arrivals[step]);
         let key_types: Vec<Type> =
-            (0..parsed.key.len()).map(|field| common(arrivals.iter().map(|way| way.key[field]))).collect();
+            (0..parsed.key.len()).map(|field| Type::common(arrivals.iter().map(|way| way.key[field]))).collect();
         let (mut aggregators, mut of_text) = (Vec::new(), Vec::new());
         for (index, call) in parsed.calls.iter().enumerate() {
-            let type_of_argument = |argument| common(arrivals.iter().map(|way| way.arguments[index][argument]));
+            let type_of_argument = |argument| Type::common(arrivals.iter().map(|way| way.arguments[index][argument]));
             let types: Vec<Type> = (0..call.value.arguments.len()).map(type_of_argument).collect();
             aggregators.push(self.aggregator(step, call, &types));
             of_text.extend(types.contains(&Type::Text).then_some(index));
@@ -116,12 +110,7 @@ impl Builder<'_> {
         let flow = self.flow(Node::Step(step), &mut row, &view);
 
         let upstreams = self.graph.upstreams(step);
-        // A key that is decoded can have several encodings, and so be in several partitions.
-        let has_plain_keys = |source: &SourceSpec| source.topics.len() == 1 && !source.format.value.decodes_keys();
-        let reads_one_topic =
-            matches!(upstreams[..], [Upstream::Source(source)] if has_plain_keys(&self.graph.spec.sources[source]));
-        let partitioned = spec.partitioned.as_ref().is_some_and(|promise| promise.value)
-            || (reads_one_topic && arrivals.iter().all(|way| way.keyed_by_message_key));
+        let partitioned = self.is_partitioned(step, &upstreams, arrivals.iter().all(|way| way.keyed_by_message_key));
         let names = |columns: &[Named]| columns.iter().map(|column| column.name.value.clone()).collect();
         let firing = self.firings.of(step)?;
         let mut windowing = Windowing {
@@ -184,12 +173,6 @@ impl Builder<'_> {
     fn compile_all(&mut self, columns: &[Named], scope: &mut dyn Scope) -> Vec<Option<Expr>> {
         columns.iter().map(|column| self.compile(column.expression.as_ref()?, scope)).collect()
     }
-}
-
-fn is_message_key(key: &[Named], scope: &mut InputScope) -> bool {
-    let [Named { expression: Some(only), .. }] = key else { return false };
-    let Some(field) = only.value.as_field().filter(|field| field.len() == 1) else { return false };
-    scope.resolve(&field).is_ok_and(|column| scope.row.metadata.contains(&(Metadata::Key, column.slot)))
 }
 
 /// A pane as the steps and sinks after it see it.

@@ -12,7 +12,7 @@ pub use backlog::Backlog;
 pub use pace::{Paces, Sighting};
 
 use crate::model::{Millis, Time};
-use crate::plan::{StageId, StageInput, TaskId, Topology};
+use crate::plan::{Rule, StageId, StageInput, Step, TaskId, Topology};
 use crate::window::{Aligned, CalendarUnit, WindowFn};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -56,7 +56,11 @@ impl HoldRule {
             let feeders = |&sender: &StageId| earlier(sender).map_or([sender].into(), |it| it.feeders.clone());
             // The tasks of one shuffle all follow the same slowest sender, so what they send is in step already.
             let is_in_step = matches!(it.senders[..], [only] if earlier(only).is_some());
-            let slack = slack(&topology.plan.windowing(step).window).filter(|_| !is_in_step);
+            let slack = match &topology.plan.steps[step] {
+                Step { windowing: Some(windowing), .. } => slack(&windowing.window),
+                _ => keyed_slack(&topology.plan.keyed(step).rule),
+            };
+            let slack = slack.filter(|_| !is_in_step);
             shuffles.push(Shuffle { stage, feeders: it.senders.iter().flat_map(feeders).collect(), slack });
         }
         HoldRule(shuffles)
@@ -99,6 +103,15 @@ fn slack(window: &WindowFn) -> Option<Millis> {
         },
     };
     Some((days * 24 + 1) * HOUR)
+}
+
+/// What the step keeps anyway. The rows that wait for a table are on disk, and cost little.
+fn keyed_slack(rule: &Rule) -> Option<Millis> {
+    match rule {
+        Rule::Dedup { within } => Some(*within),
+        Rule::Join(join) => Some(join.kept_for(0)),
+        Rule::Lookup { .. } | Rule::Process(_) => None,
+    }
 }
 
 impl Hold {

@@ -144,7 +144,7 @@ impl Manifest {
         let stored = sources(self.topics.iter().map(|(topic, read)| (&read.source, topic)).collect());
         let planned = plan.sources.iter().flat_map(|source| source.topics.iter().map(|topic| (&source.name, topic)));
         let mut found = differences("source", &stored, &sources(planned.collect()));
-        found.extend(differences("windowed step", &self.steps, &fingerprints(plan)));
+        found.extend(differences("stateful step", &self.steps, &fingerprints(plan)));
         refuse_any(plan, &found)
     }
 
@@ -193,8 +193,8 @@ fn read_record<T: DeserializeOwned>(bytes: &[u8], topic: &str) -> Result<T, Serv
 }
 
 fn fingerprints(plan: &Plan) -> Described {
-    let windowed = plan.steps.iter().filter_map(|step| Some((&step.name, step.windowing.as_ref()?)));
-    windowed.map(|(name, windowing)| (name.clone(), windowing.fingerprint.iter().cloned().collect())).collect()
+    let stateful = plan.steps.iter().filter_map(|step| Some((&step.name, step.stateful()?)));
+    stateful.map(|(name, step)| (name.clone(), step.fingerprint.iter().cloned().collect())).collect()
 }
 
 fn differences(kind: &str, stored: &Described, planned: &Described) -> Vec<String> {
@@ -257,9 +257,9 @@ sinks: {out: {from: totals}}";
     #[test]
     fn other_edits_are_refused_with_the_difference() {
         for (from, to, difference) in [
-            ("1m", "2m", "the windowed step `totals`: window was"),
+            ("1m", "2m", "the stateful step `totals`: window was"),
             ("time: ts", "time: ts, topic: refunds", "the source `sales`: topic was `sales` and is now `refunds`"),
-            ("totals", "sums", "the windowed step `totals` is gone"),
+            ("totals", "sums", "the stateful step `totals` is gone"),
         ] {
             let error = golden().check(&plan(&PIPELINE.replace(from, to))).unwrap_err();
             assert!(matches!(&error, ServiceError::Incompatible(text) if text.contains(difference)), "{error}");

@@ -111,14 +111,14 @@ impl View {
 
     pub fn step(&self, plan: &Plan, step: StepId) -> StepStatus {
         let reports = || self.reports(step);
-        let watermark = match plan.steps[step].windowing {
+        let watermark = match plan.steps[step].stateful() {
             Some(_) => reports().map(|report| report.watermark).min(),
             None => flows_through(plan, step).filter_map(|upstream| self.handed_on(upstream)).min(),
         };
         StepStatus { watermark, open_windows: reports().map(|report| report.open_windows).sum() }
     }
 
-    /// The lowest watermark that a source or a windowed step gives its readers here.
+    /// The lowest watermark that a source or a stateful step gives its readers here.
     fn handed_on(&self, upstream: Upstream) -> Option<Time> {
         match upstream {
             Upstream::Step(step) => self.reports(step).map(|report| report.handed_on).min(),
@@ -135,14 +135,14 @@ impl View {
     }
 }
 
-/// The sources and windowed steps whose rows reach a step that has no window.
+/// The sources and stateful steps whose rows reach a step that has no state.
 fn flows_through(plan: &Plan, step: StepId) -> impl Iterator<Item = Upstream> {
     fn reaches(operators: &[Operator], step: StepId) -> bool {
         operators.iter().any(|it| matches!(it, Operator::Map(map) if map.step == step || reaches(&map.next, step)))
     }
     let sources = plan.sources.iter().enumerate().map(|(id, source)| (Upstream::Source(id), &source.flow));
     let steps = plan.steps.iter().enumerate();
-    let steps = steps.filter_map(|(id, step)| Some((Upstream::Step(id), &step.windowing.as_ref()?.flow)));
+    let steps = steps.filter_map(|(id, step)| Some((Upstream::Step(id), step.stateful()?.flow)));
     sources.chain(steps).filter(move |(_, flow)| reaches(&flow.operators, step)).map(|(upstream, _)| upstream)
 }
 
@@ -162,15 +162,13 @@ impl Stalls {
         if view.finishing || view.unready(board.is_stopping()).is_some() || !view.has_fresh_ends(board.clock.uptime()) {
             return lines;
         }
-        for (id, step) in board.plan.steps.iter().enumerate().filter(|(_, step)| step.windowing.is_some()) {
+        for (id, step) in board.plan.steps.iter().enumerate().filter(|(_, step)| step.stateful().is_some()) {
             let wait = view.waiting_for(&board.plan, id, &*board.clock);
             if !wait.stalled {
                 self.0.remove(&id);
             } else if self.0.insert(id) {
-                lines.push(format!(
-                    "the open windows of `{}` wait, since traffic has stopped. {}",
-                    step.name, wait.sentence
-                ));
+                let what = if step.keyed.is_some() { "rows" } else { "open windows" };
+                lines.push(format!("the {what} of `{}` wait, since traffic has stopped. {}", step.name, wait.sentence));
             }
         }
         lines

@@ -17,13 +17,13 @@ impl Fields {
     pub fn of_all(topology: &Topology) -> Vec<Fields> {
         let plan = &topology.plan;
         let mut all: Vec<Fields> = plan.sinks.iter().map(|_| Fields(Vec::new())).collect();
-        let after_windows = plan.steps.iter().filter_map(|step| Some(&step.windowing.as_ref()?.flow));
-        for flow in plan.sources.iter().map(|source| &source.flow).chain(after_windows) {
+        let after_state = plan.steps.iter().filter_map(|step| Some(step.stateful()?.flow));
+        for flow in plan.sources.iter().map(|source| &source.flow).chain(after_state) {
             let mut operators: Vec<&Operator> = flow.operators.iter().collect();
             while let Some(operator) = operators.pop() {
                 match operator {
                     Operator::Map(map) => operators.extend(&map.next),
-                    Operator::Group(_) => {}
+                    Operator::Group(_) | Operator::Enter(_) => {}
                     Operator::Emit(emit) => {
                         all[emit.sink].0.push(sample(emit, plan.sinks[emit.sink].envelope, flow.width))
                     }

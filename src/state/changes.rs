@@ -16,7 +16,7 @@ impl Changes {
         self.push(|out| out.extend_from_slice(key), value);
     }
 
-    fn push(&mut self, write_key: impl FnOnce(&mut Vec<u8>), value: &[u8]) {
+    pub(super) fn push(&mut self, write_key: impl FnOnce(&mut Vec<u8>), value: &[u8]) {
         let start = self.bytes.len();
         write_key(&mut self.bytes);
         self.lengths.push(((self.bytes.len() - start) as u32, value.len() as u32));

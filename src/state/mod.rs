@@ -5,6 +5,7 @@ mod cell;
 mod changes;
 mod entry;
 mod filter;
+pub mod keyed;
 mod members;
 mod reach;
 mod stored;

@@ -8,7 +8,7 @@ use crate::file::Found;
 use crate::model::{Record, Time};
 use crate::plan::{SourceId, StageId, StageInput, TaskId, Topology};
 use crossbeam_channel::{Receiver, Sender};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 /// Firing pauses once it has made this much, so that panes are written as they come.
@@ -45,6 +45,8 @@ pub struct Worker<'a> {
     topology: &'a Topology,
     /// By stage.
     tasks: Vec<Task>,
+    /// By stage, the messages that came while its task was busy.
+    unread: Vec<VecDeque<Vec<u8>>>,
     output: Output,
 }
 
@@ -55,13 +57,18 @@ impl Worker<'_> {
             let partition = if matches!(it.input, StageInput::Source(_)) { 0 } else { partition };
             Task::new(topology.clone(), TaskId { stage, partition }, options, 0, NO_TIME)
         });
-        Worker { topology, tasks: tasks.collect(), output: Output::new(&topology.plan, file_limits(topology)) }
+        Worker {
+            topology,
+            tasks: tasks.collect(),
+            unread: vec![VecDeque::new(); topology.stages.len()],
+            output: Output::new(&topology.plan, file_limits(topology)),
+        }
     }
 
     /// Makes one product of each job, until they end or one fails. Gives back its counts.
     pub fn serve(mut self, jobs: &Receiver<Job>, products: &Sender<Product>) -> Output {
-        for job in jobs {
-            let product = self.perform(&job);
+        for mut job in jobs {
+            let product = self.perform(&mut job);
             let failed = product.outcome.is_err();
             if products.send(product).is_err() || failed {
                 break;
@@ -70,14 +77,14 @@ impl Worker<'_> {
         self.output
     }
 
-    fn perform(&mut self, job: &Job) -> Product {
+    fn perform(&mut self, job: &mut Job) -> Product {
         let (stage, outcome) = match *job {
             Job::Read(ref chunk) => (chunk.source, self.read_chunk(chunk)),
             Job::End(source) => {
                 self.tasks[source].raise_watermark(Time::END, &mut self.output);
                 (source, Ok(()))
             }
-            Job::Shuffle(stage, ref messages) => (stage, self.read_shuffle(stage, messages)),
+            Job::Shuffle(stage, ref mut messages) => (stage, self.read_shuffle(stage, std::mem::take(messages))),
         };
         let (task, mut next) = (&mut self.tasks[stage], BTreeMap::new());
         if task.is_busy() {
@@ -92,7 +99,7 @@ impl Worker<'_> {
             }
         }
         let mut lines = Lines::new(self.topology);
-        lines.add(&self.output.messages, self.topology, |letter| match job {
+        lines.add(&self.output.messages, self.topology, |letter| match &*job {
             Job::Read(chunk) => chunk.place_of(letter),
             _ => None,
         });
@@ -116,18 +123,19 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// A task fires only after the last message of its last sender, so it is never busy when given one.
-    fn read_shuffle(&mut self, stage: StageId, messages: &[Vec<u8>]) -> Result<(), BatchError> {
-        let (task, output) = (&mut self.tasks[stage], &mut self.output);
-        let mut messages = messages.iter();
+    fn read_shuffle(&mut self, stage: StageId, messages: Vec<Vec<u8>>) -> Result<(), BatchError> {
+        let (task, unread, output) = (&mut self.tasks[stage], &mut self.unread[stage], &mut self.output);
+        unread.extend(messages);
         loop {
             if let Some(halt) = output.halt.take() {
                 return Err(BatchError::of_engine(halt.into(), None));
             }
-            match messages.next() {
-                Some(message) => task.read(&record(task.offset(), message), output)?,
-                None if task.is_busy() && output.messages.size() < PRODUCT_BYTES => task.work(output),
-                None => return Ok(()),
+            if task.is_busy() && output.messages.size() < PRODUCT_BYTES {
+                task.work(output);
+            } else if let Some(message) = unread.pop_front_if(|_| !task.is_busy()) {
+                task.read(&record(task.offset(), &message), output)?;
+            } else {
+                return Ok(());
             }
         }
     }

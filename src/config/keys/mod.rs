@@ -2,6 +2,7 @@
 //! the reference page.
 
 mod format;
+mod keyed;
 mod operation;
 mod pipeline;
 mod security;
@@ -9,6 +10,7 @@ mod suggest;
 mod windowing;
 
 pub(super) use format::*;
+pub(super) use keyed::*;
 pub(super) use operation::*;
 pub(super) use pipeline::*;
 pub(super) use security::*;
@@ -25,7 +27,11 @@ pub(super) static SECTIONS: [&Section; 29] = [
     &WITH_SCHEMA,
     &PROTOBUF,
     &CSV,
+    &TABLE,
     &STEP,
+    &LOOKUP,
+    &DEDUP,
+    &JOIN,
     &WINDOW,
     &FIXED,
     &SLIDING,

@@ -1,7 +1,10 @@
 //! The keys that say what is computed.
 
 use super::Absent::{Derived, Nothing, Refused, Value};
-use super::{Form, HTTP, KAFKA, Key, RUNTIME, SINK_FORMAT, SOURCE_FORMAT, STATE, Section, WINDOW_FORM, Words};
+use super::{
+    DEDUP, Form, HTTP, JOIN, KAFKA, Key, LOOKUP, RUNTIME, SINK_FORMAT, SOURCE_FORMAT, STATE, Section, WINDOW_FORM,
+    Words,
+};
 use crate::codec::Envelope;
 use crate::model::Mode;
 use crate::plan::{Emission, OnError};
@@ -28,6 +31,8 @@ pub static PIPELINE: Section = Section { noun: "a pipeline", choice: false, keys
         .or(&["application_id", "group_id"]),
     Key::new("sources", Form::Named(&Form::Section(&SOURCE)), Refused, "Where records come from.")
         .or(&["input", "inputs"]),
+    Key::new("tables", Form::Named(&Form::Section(&TABLE)), Nothing, "What a `lookup` can look in.")
+        .or(&["dimensions", "enrichment_tables"]),
     Key::new("steps", Form::Named(&Form::Section(&STEP)), Nothing, "What is computed.")
         .or(&["transforms", "processors", "operators", "stages"]),
     Key::new("sinks", Form::Named(&Form::Section(&SINK)), Nothing, "Where results go.")
@@ -38,11 +43,10 @@ pub static PIPELINE: Section = Section { noun: "a pipeline", choice: false, keys
     Key::new("state", Form::Section(&STATE), Nothing, "The local copy of the state."),
     Key::new("http", Form::Section(&HTTP), Nothing, "Probes, metrics and queries."),
     Key::new("runtime", Form::Section(&RUNTIME), Nothing, "Workers and commits."),
-    Key::not_built("tables"),
 ]};
 
 #[rustfmt::skip]
-pub static SOURCE: Section = Section { noun: "a source", choice: false, keys: &[
+const OF_A_TOPIC: [Key; 8] = [
     Key::new("topic", Form::List(&Form::Topic), Derived("the source's name"), "The topics to read."),
     Key::new("format", SOURCE_FORMAT, Value("json"), "How a record's value is encoded."),
     Key::new("start", Form::Either(&[Form::Words(&["earliest", "latest"]), Form::Timestamp]), Value("earliest"),
@@ -57,7 +61,25 @@ pub static SOURCE: Section = Section { noun: "a source", choice: false, keys: &[
     Key::new("watermark", Form::Section(&WATERMARK), Nothing, "How long to wait for records that are out of order."),
     Key::new("on_error", Form::Words(ON_ERROR.words), Value("dead_letter"),
         "What a record that cannot be used causes. `stop` exits with code 1, except for one that is too late."),
-]};
+];
+
+pub static SOURCE: Section = Section { noun: "a source", choice: false, keys: &OF_A_TOPIC };
+
+#[rustfmt::skip]
+pub static TABLE: Section = Section { noun: "a table", choice: false, keys: &{
+    let [topic, format, start, time, time_format, time_zone, watermark, on_error] = OF_A_TOPIC;
+    [
+        Key::new("key", Form::List(&Form::Expression), Refused, "The fields that tell its rows apart.")
+            .or(&["primary_key", "by", "id"]),
+        Key::new("file", Form::Text("path"), Nothing,
+            "A CSV or JSON Lines file, from the pipeline's folder, which is read at the start. It needs no other key.")
+            .or(&["path", "csv"]),
+        Key::new("history", Form::Duration, Value("35d"),
+            "For how long, in event time, a row's version is kept after it has been replaced."),
+        Key { absent: Derived("the table's name"), ..topic },
+        format, start, time, time_format, time_zone, watermark, on_error,
+    ]
+}};
 
 #[rustfmt::skip]
 pub static WATERMARK: Section = Section { noun: "a source's watermark", choice: false, keys: &[
@@ -84,7 +106,14 @@ pub static LEARNED_DELAY: Section = Section { noun: "a learned delay", choice: f
 pub static STEP: Section = Section { noun: "a step", choice: false, keys: &[
     Key::new("from", Form::List(&Form::Name), Refused, "The sources and steps to read. Several are a union.")
         .or(&["input", "inputs", "source"]),
+    Key::new("join", Form::Section(&JOIN), Nothing, "In place of `from`: pairs the rows of two inputs."),
+    Key::new("unnest", COLUMNS, Nothing, "Makes a row for each element of an array, and none for null.")
+        .or(&["explode", "flatten", "flat_map"]),
+    Key::new("lookup", Form::Named(&Form::Section(&LOOKUP)), Nothing, "Adds a table's row, or null, under each name.")
+        .or(&["lookups", "enrich"]),
     Key::new("where", Form::Expression, Nothing, "Keeps the rows for which it is true.").or(&["filter"]),
+    Key::new("dedup", Form::Section(&DEDUP), Nothing, "Drops rows whose id has been seen.")
+        .or(&["dedupe", "deduplicate", "distinct"]),
     Key::new("key", Form::Either(&[Form::List(&Form::Expression), COLUMNS]), Derived("one group"),
         "What rows are grouped by. A field in a list is named by its last part.")
         .or(&["key_by", "group_by", "partition_by", "by"]),
@@ -110,15 +139,12 @@ pub static STEP: Section = Section { noun: "a step", choice: false, keys: &[
         "A promise that all records of a key are in one partition, which spares the shuffle."),
     Key::new("aggregate", COLUMNS, Nothing, "What is computed for each key and window.")
         .or(&["aggregations", "agg", "reduce"]),
+    Key::new("process", Form::Name, Nothing,
+        "In place of `window` and `aggregate`: Rust code with state and timers for each key."),
     Key::new("having", Form::Expression, Nothing, "Sends only the panes for which it is true."),
     Key::new("select", COLUMNS, Nothing,
         "The fields that leave the step. After a window it reads the key's and the aggregates' names.")
         .or(&["map", "project", "fields", "columns"]),
-    Key::not_built("unnest"),
-    Key::not_built("dedup"),
-    Key::not_built("lookup"),
-    Key::not_built("join"),
-    Key::not_built("process"),
 ]};
 
 #[rustfmt::skip]

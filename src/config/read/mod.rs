@@ -4,6 +4,7 @@
 
 mod fields;
 mod format;
+mod keyed;
 mod operation;
 mod pem;
 mod pipeline;
@@ -116,7 +117,7 @@ impl<'a> Reader<'a> {
 /// Whether steps or sinks, which are known by their `from`, stand under a key that was taken for neither.
 fn has_misnamed_section(pipeline: &Node, fields: &fields::Fields) -> bool {
     let is_read = |entry: &Entry| {
-        let mut sections = ["sources", "steps", "sinks"].into_iter().filter_map(|name| fields.entry(name));
+        let mut sections = ["sources", "tables", "steps", "sinks"].into_iter().filter_map(|name| fields.entry(name));
         sections.any(|section| section.key.span == entry.key.span)
     };
     let unread = pipeline.entries().unwrap_or_default().iter().filter(|entry| !is_read(entry));

@@ -19,9 +19,14 @@ impl Reader<'_> {
             self.report(&key.span, Fault::new("a pipeline needs a source", "add one: `clicks: {topic: clicks}`"));
         }
         let dead_letters = self.subsection(fields, "dead_letters", &keys::DEAD_LETTERS);
+        let mut sources = self.each(fields.node("sources"), "clicks: {topic: clicks}", Self::source);
+        let tables = self.each(fields.node("tables"), "prices: {file: prices.csv, key: [sku]}", Self::table);
+        let (tables, in_topics): (_, Vec<_>) = tables.into_iter().unzip();
+        sources.extend(in_topics.into_iter().flatten());
         PipelineSpec {
             name: name.unwrap_or(Spanned { value: "unnamed".to_owned(), span: 0..0 }),
-            sources: self.each(fields.node("sources"), "clicks: {topic: clicks}", Self::source),
+            sources,
+            tables,
             steps: self.each(fields.node("steps"), "totals: {from: clicks}", Self::step),
             sinks: self.each(fields.node("sinks"), "out: {from: totals}", Self::sink),
             dead_letter_topic: self.optional(&dead_letters, "topic", values::topic),
@@ -46,21 +51,27 @@ impl Reader<'_> {
 
     fn source(&mut self, Entry { key: name, value }: &Entry) -> SourceSpec {
         let fields = self.fields(&keys::SOURCE, value, &name.span);
+        self.source_of(name, &fields)
+    }
+
+    /// Reads the keys that sources and tables share.
+    pub(super) fn source_of(&mut self, name: &Spanned<String>, fields: &Fields) -> SourceSpec {
         let topics = fields.node("topic").map(|node| self.scalars(node, values::topic));
-        let time = self.optional(&fields, "time", values::text);
+        let time = self.optional(fields, "time", values::text);
         SourceSpec {
             name: name.clone(),
             topics: topics.filter(|topics| !topics.is_empty()).unwrap_or_else(|| vec![name.clone()]),
-            format: self.source_format(&fields, &name.span),
-            start: self.or_default(&fields, "start", start),
+            format: self.source_format(fields, &name.span),
+            start: self.or_default(fields, "start", start),
             time: time
                 .unwrap_or_else(|| Spanned { value: fields.default("time", values::text), span: name.span.clone() }),
             time_reader: TimeReader {
-                format: self.or_default(&fields, "time_format", time_format),
-                zone: self.optional(&fields, "time_zone", values::time_zone).map(|zone| zone.value),
+                format: self.or_default(fields, "time_format", time_format),
+                zone: self.optional(fields, "time_zone", values::time_zone).map(|zone| zone.value),
             },
-            watermark: self.watermark(&fields),
-            on_error: self.or_default(&fields, "on_error", |text| keys::ON_ERROR.parse(text)),
+            watermark: self.watermark(fields),
+            on_error: self.or_default(fields, "on_error", |text| keys::ON_ERROR.parse(text)),
+            is_table: false,
         }
     }
 
@@ -99,6 +110,11 @@ impl Reader<'_> {
         StepSpec {
             name: name.clone(),
             from: self.inputs(&fields),
+            join: fields.entry("join").and_then(|entry| self.join(entry)),
+            unnests: fields.node("unnest").map(|node| self.columns(node, "item: order.items")).unwrap_or_default(),
+            lookups: fields.node("lookup").map(|node| self.lookups(node)).unwrap_or_default(),
+            dedup: fields.entry("dedup").and_then(|entry| self.dedup(entry)),
+            process: self.optional(&fields, "process", values::text),
             filter: self.optional(&fields, "where", values::text),
             key: fields.node("key").map(|node| self.key(node)).unwrap_or_default(),
             window,
@@ -115,6 +131,8 @@ impl Reader<'_> {
             having: self.optional(&fields, "having", values::text),
             select: fields.node("select").map(|node| self.columns(node, "total: price * quantity")),
             incomplete: self.problems.len() > faults_before,
+            part_of: None,
+            keyed: false,
         }
     }
 

@@ -122,10 +122,7 @@ fn bad_values_are_refused_without_echoes() {
 
 #[test]
 fn what_is_not_built_is_refused_as_such() {
-    for key in ["unnest", "dedup", "lookup", "join", "process"] {
-        assert_one_error(&with_step(&format!("window: global\n{key}: x")), &[], &format!("`{key}` is not built yet"));
-    }
-    for line in ["tables: {}", "http: {tls: {}}", "http: {token: x}"] {
+    for line in ["http: {tls: {}}", "http: {token: x}"] {
         assert_one_error(&format!("{MINIMAL}{line}"), &[], "is not built yet");
     }
     assert_one_error(&with_source("format: debezium"), &[], "the format `debezium` is not built yet");

@@ -1,7 +1,9 @@
 //! Keeps a task's steps within the memory that its driver allows them.
 
-use super::{Task, windows, windows_mut};
-use crate::engine::windows::{Surroundings, Windows};
+use super::stateful::{Stateful, stateful_mut};
+use super::{Task, windows_mut};
+use crate::engine::flow::{Route, Target};
+use crate::engine::windows::Surroundings;
 use crate::model::bytes::Damaged;
 use crate::state::SharedEntries;
 
@@ -12,14 +14,14 @@ impl Task {
     /// Lets it spill. Whenever it works, `entries` must show all that it has sealed.
     pub fn stored_in(mut self, entries: &SharedEntries) -> Task {
         for local in &self.local_steps {
-            windows_mut(&mut self.targets, local.step).cache.entries = Some(entries.clone());
+            stateful_mut(&mut self.targets, local.step).stored_in(entries);
         }
         self
     }
 
-    /// About what each of its windowed steps takes in memory.
+    /// About what each of its stateful steps takes in memory.
     pub fn step_bytes(&self) -> impl Iterator<Item = usize> {
-        self.all_windows().map(Windows::bytes)
+        self.all_stateful().map(Stateful::bytes)
     }
 
     /// Makes each step fit in `room` bytes, as far as it can. It does nothing while cells are unsealed, and may leave
@@ -29,13 +31,8 @@ impl Task {
             return;
         }
         for local in &self.local_steps {
-            let windows = windows_mut(&mut self.targets, local.step);
-            if windows.cache.entries.is_some() {
-                let around = Surroundings { plan: &self.topology.plan, clock: self.clock, journal: &mut self.journal };
-                windows.shed(room, around);
-                windows.cache.review_filter(windows.cell_count());
-                self.busy |= windows.cache.survey.is_some();
-            }
+            let around = Surroundings { plan: &self.topology.plan, clock: self.clock, journal: &mut self.journal };
+            self.busy |= stateful_mut(&mut self.targets, local.step).shed(room, around);
         }
     }
 
@@ -47,29 +44,28 @@ impl Task {
 
     /// Whether it is busy, and can do nothing until it has been sealed.
     pub fn wants_seal(&self) -> bool {
-        self.all_windows().any(|windows| windows.cache.wants_seal)
+        self.targets.iter().any(|it| matches!(it, Some(Target::Windowed(_, Route::Local(it))) if it.cache.wants_seal))
     }
 
     /// Fails once spilled cells could not be read. Nothing that it has put out since the last seal may be committed.
     pub fn check(&self) -> Result<(), Damaged> {
-        self.all_windows().find_map(|windows| windows.cache.damage).map_or(Ok(()), Err)
+        self.all_stateful().find_map(Stateful::damage).map_or(Ok(()), Err)
     }
 
     /// Goes on with a step's survey, and says whether there was one. Nothing else happens in the task meanwhile.
     pub(super) fn survey(&mut self) -> bool {
-        let mut steps = self.local_steps.iter().map(|local| local.step);
-        let Some(step) = steps.find(|&step| windows(&self.targets, step).cache.survey.is_some()) else { return false };
-        let (is_sealed, windows) = (self.unsealed_cells() == 0, windows_mut(&mut self.targets, step));
-        if is_sealed {
-            let around = Surroundings { plan: &self.topology.plan, clock: self.clock, journal: &mut self.journal };
-            windows.survey(SURVEY_BUDGET, around);
-        } else {
-            windows.cache.wants_seal = true;
+        let is_sealed = self.unsealed_cells() == 0;
+        for local in &self.local_steps {
+            let windows = windows_mut(&mut self.targets, local.step);
+            let Some(windows) = windows.filter(|windows| windows.cache.survey.is_some()) else { continue };
+            if is_sealed {
+                let around = Surroundings { plan: &self.topology.plan, clock: self.clock, journal: &mut self.journal };
+                windows.survey(SURVEY_BUDGET, around);
+            } else {
+                windows.cache.wants_seal = true;
+            }
+            return true;
         }
-        true
-    }
-
-    fn all_windows(&self) -> impl Iterator<Item = &Windows> {
-        self.local_steps.iter().map(|local| windows(&self.targets, local.step))
+        false
     }
 }

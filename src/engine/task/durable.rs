@@ -1,15 +1,15 @@
 //! Seals a task's state into entries, and makes a task from them again.
 
-use super::{Input, Task, TaskOptions, windows_mut};
+use super::stateful::stateful_mut;
+use super::{Input, Task, TaskOptions};
 use crate::engine::Output;
 use crate::engine::checkpoint::{Checkpoint, InputMarks};
 use crate::engine::windows::Surroundings;
 use crate::model::Time;
 use crate::model::bytes::{Damaged, Reader};
 use crate::plan::{TaskId, Topology};
-use crate::state::{Address, CHECKPOINT_KEY, Changes, Place, SharedEntries, scan_cells};
+use crate::state::{CHECKPOINT_KEY, Changes, SharedEntries};
 use crate::watermark::PartitionWatermark;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 /// Where a task is restored from, and how.
@@ -46,7 +46,7 @@ impl Task {
         let (topology, clock) = (&self.topology, self.clock);
         let steps = self.local_steps.iter().map(|local| {
             let around = Surroundings { plan: &topology.plan, clock, journal: &mut self.journal };
-            (topology.plan.steps[local.step].name.clone(), windows_mut(&mut self.targets, local.step).seal(around))
+            (topology.plan.steps[local.step].name.clone(), stateful_mut(&mut self.targets, local.step).seal(around))
         });
         let steps = steps.collect();
         self.check()?;
@@ -76,12 +76,12 @@ impl Task {
         topology: Arc<Topology>,
         id: TaskId,
         options: TaskOptions,
-        Loading { entries, room, is_wanted }: Loading,
+        loading: Loading,
         now: Time,
     ) -> Result<Option<Task>, Damaged> {
-        let Some(checkpoint) = Checkpoint::find(&*entries)? else { return Ok(None) };
+        let Some(checkpoint) = Checkpoint::find(&*loading.entries)? else { return Ok(None) };
         let mut task =
-            Task::new(topology.clone(), id, options, checkpoint.offset, checkpoint.clock).stored_in(&entries);
+            Task::new(topology.clone(), id, options, checkpoint.offset, checkpoint.clock).stored_in(&loading.entries);
         match (&mut task.input, &checkpoint.input, topology.source_of(id)) {
             (Input::Source(input), InputMarks::Source { watermark, at_last_record, silent_for }, Some(source)) => {
                 input.watermark = PartitionWatermark::read(&mut Reader(watermark), source.watermark.delay)?;
@@ -96,18 +96,9 @@ impl Task {
             _ => return Err(Damaged("a checkpoint is of another kind of task")),
         }
         for &step in &topology.stages[id.stage].steps {
-            let (name, windows) = (&topology.plan.steps[step].name, windows_mut(&mut task.targets, step));
-            windows.restore_marks(checkpoint.marks_of(name)?);
-            let (plan, clock, journal) = (&topology.plan, task.clock, &mut task.journal);
-            let mut session_key = None;
-            scan_cells(&*entries, Address::first(name), plan.windowing(step), &mut |key, stored| {
-                if session_key.as_ref() != Some(&key) && windows.bytes() > room {
-                    is_wanted().then_some(()).ok_or(Damaged("the restore was given up"))?;
-                    windows.shed(room / 3 * 2, Surroundings { plan, clock, journal });
-                }
-                session_key = matches!(stored.place(), Place::Session(_) | Place::ExpiredSession).then(|| key.clone());
-                windows.restore_cell(key, stored, Surroundings { plan, clock, journal }).map(ControlFlow::Continue)
-            })?;
+            let marks = checkpoint.marks_of(&topology.plan.steps[step].name)?;
+            let around = Surroundings { plan: &topology.plan, clock: task.clock, journal: &mut task.journal };
+            stateful_mut(&mut task.targets, step).restore(step, marks, &loading, around)?;
         }
         (task.restored_at, task.deadlines_due, task.busy) = (now, true, true);
         Ok(Some(task))

@@ -1,18 +1,20 @@
-//! Fires what is due in a task's windowed steps, and takes their panes on to the next steps.
+//! Fires what is due in a task's stateful steps, and takes their rows on to the next steps.
 
-use super::{Task, windows, windows_mut};
-use crate::engine::flow::{Downstream, Provenance, Row};
+use super::stateful::stateful;
+use super::{Input, Task, windows_mut};
+use crate::engine::flow::{Downstream, Provenance, Route, Row, Target};
+use crate::engine::keyed::{Around, KeyedStep, Sender, Watermarks};
 use crate::engine::panes::{Fired, FiredRow};
 use crate::engine::result::bounds;
-use crate::engine::windows::Surroundings;
+use crate::engine::windows::{Surroundings, Windows};
 use crate::engine::{Output, Part};
 use crate::model::{Key, Origin, Time, Value, Weight};
-use crate::plan::{Operator, Plan, Stage, StepId, Upstream};
+use crate::plan::{Operator, Plan, Stage, Stateful, StepId, Upstream};
 
 /// The most cells that fire before the driver has a turn.
 const BUDGET: usize = 1024;
 
-/// A windowed step whose state is in this task.
+/// A step whose state is in this task.
 #[derive(Debug)]
 pub struct LocalStep {
     pub step: StepId,
@@ -20,17 +22,47 @@ pub struct LocalStep {
     after: Option<StepId>,
     operators: Vec<Operator>,
     slots: Vec<Value>,
+    /// For a keyed step.
+    sender: Option<Sender>,
 }
 
 impl LocalStep {
     pub fn new(plan: &Plan, stage: &Stage, step: StepId) -> LocalStep {
-        let windowing = plan.windowing(step);
-        let after = match windowing.upstreams[..] {
+        let Stateful { upstreams, flow, .. } = plan.stateful(step);
+        let after = match *upstreams {
             [Upstream::Step(upstream)] if stage.steps.contains(&upstream) => Some(upstream),
             _ => None,
         };
-        let slots = vec![Value::Null; windowing.flow.width];
-        LocalStep { step, after, operators: windowing.flow.operators.clone(), slots }
+        let sender = plan.steps[step].keyed.as_ref().map(Sender::new);
+        LocalStep { step, after, operators: flow.operators.clone(), slots: vec![Value::Null; flow.width], sender }
+    }
+
+    #[inline]
+    fn fire(&mut self, windows: &mut Windows, watermark: Time, budget: &mut usize, downstream: &mut Downstream) {
+        if *budget > 0 {
+            let (plan, clock) = (&downstream.topology.plan, downstream.clock);
+            windows.follow_watermark(watermark, budget, Surroundings { plan, clock, journal: downstream.journal });
+        }
+        if !windows.fired.rows.is_empty() || !windows.fired.evaluator.errors.is_empty() {
+            self.send(&mut windows.fired, windows.handed_on, downstream);
+        }
+        if *budget > 0 {
+            windows.hand_on();
+        }
+    }
+
+    #[inline]
+    fn work(&mut self, step: &mut KeyedStep, to: Watermarks, budget: &mut usize, downstream: &mut Downstream) {
+        if *budget > 0 {
+            let Downstream { topology, task, clock, journal, output, .. } = downstream;
+            step.work(to, budget, &mut Around { topology, stage: task.stage, clock: *clock, journal, output });
+        }
+        if let Some(sender) = self.sender.as_mut().filter(|_| !step.emitted.is_empty()) {
+            sender.send(self.step, &mut step.emitted, (&mut self.operators, &mut self.slots), downstream);
+        }
+        if *budget > 0 {
+            step.hand_on();
+        }
     }
 
     /// Sends on what has fired, under the watermark that the next steps have had so far.
@@ -81,29 +113,32 @@ impl Task {
         if self.busy && self.survey() {
             return;
         }
-        let input_watermark = self.watermark();
+        let input = match &self.input {
+            Input::Source(source) => Watermarks { rows: source.watermark.current(), table: Time::START },
+            Input::Shuffle(shuffle) => shuffle.watermarks(),
+        };
         let Task { topology, id, targets, local_steps, journal, .. } = self;
         let (plan, clock) = (&topology.plan, self.clock);
         let mut budget = BUDGET;
         if self.deadlines_due {
             for local in local_steps.iter() {
-                windows_mut(targets, local.step).fire_deadlines(&mut budget, Surroundings { plan, clock, journal });
+                let Some(windows) = windows_mut(targets, local.step) else { continue };
+                windows.fire_deadlines(&mut budget, Surroundings { plan, clock, journal });
             }
             self.deadlines_due = budget == 0;
         }
         for local in local_steps {
-            let watermark = local.after.map_or(input_watermark, |upstream| windows(targets, upstream).handed_on);
+            let watermark = local.after.map_or(input.rows, |upstream| stateful(targets, upstream).handed_on());
             let (earlier, later) = targets.split_at_mut(local.step + 1);
-            let windows = windows_mut(earlier, local.step);
-            if budget > 0 {
-                windows.follow_watermark(watermark, &mut budget, Surroundings { plan, clock, journal });
-            }
-            if !windows.fired.rows.is_empty() || !windows.fired.evaluator.errors.is_empty() {
-                let mut downstream = Downstream { topology, task: *id, clock, targets: later, journal, output };
-                local.send(&mut windows.fired, windows.handed_on, &mut downstream);
-            }
-            if budget > 0 {
-                windows.hand_on();
+            let downstream = &mut Downstream { topology, task: *id, clock, targets: later, journal, output };
+            match &mut earlier[local.step] {
+                Some(Target::Windowed(_, Route::Local(windows))) => {
+                    local.fire(windows, watermark, &mut budget, downstream)
+                }
+                Some(Target::Keyed(_, Route::Local(step))) => {
+                    local.work(step, Watermarks { rows: watermark, ..input }, &mut budget, downstream);
+                }
+                _ => unreachable!("the step keeps its state in this task"),
             }
         }
         // A task that was busy may have had no cell left, and only now hands its watermark on.

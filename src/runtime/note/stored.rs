@@ -121,7 +121,7 @@ impl Note {
             Some(TaskId { stage, partition })
         };
         let step = |(name, watermark, handed_on, open_windows, due): (String, _, _, _, _)| {
-            let step = topology.plan.steps.iter().position(|step| step.name == name && step.windowing.is_some())?;
+            let step = topology.plan.steps.iter().position(|step| step.name == name && step.stateful().is_some())?;
             let [watermark, handed_on, due] = [watermark, handed_on, due].map(Time);
             Some(StepStanding { step, watermark, handed_on, open_windows, due })
         };

@@ -3,7 +3,8 @@
 use super::{PartitionStatus, Placement};
 use crate::engine::{Counts, Part};
 use crate::model::{DisplayMillis, Millis, Reason, Time};
-use crate::plan::{Plan, Source, StageInput, StepId, TaskId, Topology, Upstream};
+use crate::plan::spec::AsOf;
+use crate::plan::{Plan, Rule, Source, StageInput, StepId, TaskId, Topology, Upstream};
 use crate::runtime::note::StepStanding;
 use crate::runtime::{Clock, View};
 use crate::watermark::{Delay, Peer};
@@ -37,7 +38,7 @@ impl View {
         if !self.assigned {
             return "Waiting for the consumer group to give this instance its partitions.".to_owned().into();
         }
-        match plan.steps[step].windowing {
+        match plan.steps[step].stateful() {
             Some(_) => Inquiry { view: self, topology, clock, target: None, said: Vec::new() }.explain(step),
             None => self.explain_windowless(plan, step).into(),
         }
@@ -46,6 +47,7 @@ impl View {
     fn explain_windowless(&self, plan: &Plan, step: StepId) -> String {
         let origin = |upstream| match upstream {
             Upstream::Source(source) => format!("`{}` has a record", plan.sources[source].name),
+            Upstream::Step(step) if plan.steps[step].keyed.is_some() => format!("`{}` has one", plan.steps[step].name),
             Upstream::Step(step) => format!("`{}` fires", plan.steps[step].name),
         };
         let origins: Vec<String> = super::flows_through(plan, step).map(origin).collect();
@@ -108,7 +110,7 @@ impl<'a> Inquiry<'a> {
     /// Goes from a step in a running task to whatever gives it its watermark.
     fn follow(&mut self, task: TaskId, step: StepId) -> Wait {
         let stage = &self.topology.stages[task.stage];
-        match (&self.topology.plan.windowing(step).upstreams[..], stage.input) {
+        match (self.topology.plan.stateful(step).upstreams, stage.input) {
             (&[Upstream::Step(upstream)], _) if stage.steps.contains(&upstream) => self.through_step(task, upstream),
             (_, StageInput::Source(_)) => self.at_source(task),
             (_, StageInput::Shuffle(_)) => self.through_shuffle(task, step),
@@ -120,6 +122,11 @@ impl<'a> Inquiry<'a> {
         let (name, Some(report)) = (&plan.steps[step].name, self.report(task, step)) else {
             return self.absent(task).into();
         };
+        if let Some(keyed) = &plan.steps[step].keyed {
+            let held = self.held_by(&keyed.rule, report);
+            self.said.push(format!("Its watermark comes from `{name}`{held}."));
+            return self.follow(task, step);
+        }
         let owes = matches!(plan.windowing(step).window, WindowFn::Session(_)) && report.handed_on < report.watermark;
         if owes || self.target.is_none() {
             self.aim_at(report);
@@ -137,6 +144,20 @@ impl<'a> Inquiry<'a> {
         self.follow(task, step)
     }
 
+    /// Why a keyed step hands on less than it has.
+    fn held_by(&mut self, rule: &Rule, report: StepStanding) -> String {
+        match rule {
+            Rule::Join(join) if join.lag() > 0 => {
+                self.target = self.target.map(|target| target + join.lag());
+                format!(", a join, which hands it on {} later", DisplayMillis(join.lag()))
+            }
+            Rule::Lookup { table, .. } if report.handed_on < report.watermark => {
+                format!(", where rows wait for the table `{}`", self.topology.plan.sources[*table].name)
+            }
+            _ => String::new(),
+        }
+    }
+
     fn through_shuffle(&mut self, task: TaskId, step: StepId) -> Wait {
         let here = self.view.running(task).and_then(|running| running.slowest_sender);
         let sender = here.or_else(|| self.view.noted(task)?.slowest_sender);
@@ -150,7 +171,7 @@ impl<'a> Inquiry<'a> {
             return format!("The shuffle is behind: {place} has {lag} still to be read. {advice}").into();
         }
         let stage = &self.topology.stages[sender.stage];
-        let steps = self.topology.plan.windowing(step).upstreams.iter().filter_map(|&upstream| match upstream {
+        let steps = self.topology.plan.stateful(step).upstreams.iter().filter_map(|&upstream| match upstream {
             Upstream::Step(step) if stage.runs(upstream) => Some(step),
             _ => None,
         });
@@ -351,7 +372,17 @@ const ON_ITS_WAY: &str = "The input has got that far, and the watermark is on it
 
 /// What the step's next window needs.
 fn opening(plan: &Plan, report: StepStanding) -> String {
-    let windowing = plan.windowing(report.step);
+    let Some(windowing) = &plan.steps[report.step].windowing else {
+        return match plan.keyed(report.step).rule {
+            _ if report.open_windows == 0 => "Nothing waits in it.".into(),
+            Rule::Lookup { table, as_of, .. } => {
+                let goal = if as_of == AsOf::Latest { "be loaded".into() } else { format!("reach {}", report.due) };
+                format!("Rows wait for the table `{}` to {goal}.", plan.sources[table].name)
+            }
+            Rule::Process(_) => format!("No timer fires before the watermark reaches {}.", report.due),
+            _ => format!("No row leaves unmatched before the watermark reaches {}.", report.due),
+        };
+    };
     let ends = if windowing.allowed_lateness > 0 { "ends or expires" } else { "ends" };
     match windowing.window {
         _ if report.open_windows == 0 => "No window is open.".into(),

@@ -38,6 +38,9 @@ impl Worker {
         for (&task, running) in running.iter_mut() {
             running.known_end = view.ends.get(&task).copied().unwrap_or(0);
             let Some(source) = topology.source_of(task).filter(|_| !running.task.is_busy()) else { continue };
+            if view.ends.contains_key(&task) && !running.lags() {
+                running.task.finish_loading();
+            }
             running.idle = view.peer(task, clock).idle;
             running.finishing = view.finishing;
             if view.input_has_ended || (view.finishing && shared.options.until == Until::Drained) {

@@ -1,0 +1,230 @@
+//! A lookup in a topic's table: each key's versions, and the rows that wait for the table.
+
+use super::emitted::Stamp;
+use super::{Arrival, Keeper, Turn};
+use crate::model::bytes::{Damaged, Reader, Writer};
+use crate::model::{Key, Millis, Origin, Rejection, Time, Value};
+use crate::plan::spec::AsOf;
+use crate::state::Journal;
+use crate::state::keyed::{Area, Collection, Element, Queue, Shelf, Shelved, ordered};
+
+#[derive(Debug)]
+pub struct Lookup {
+    as_of: AsOf,
+    history: Millis,
+    /// By the table's key, each named by its time. With `latest` a key has one, without a name.
+    versions: Shelf<Version>,
+    /// For each message key, the table's keys that have come under it. A tombstone has only the former.
+    message_keys: Shelf<Box<[u8]>>,
+    waiting: Queue,
+    /// The key of each version that replaces another, by its time.
+    replacements: Queue,
+}
+
+#[derive(Debug)]
+struct Version {
+    time: Time,
+    origin: Origin,
+    message_key: Key,
+    /// Null if it was deleted.
+    row: Value,
+    /// About what the row takes in memory.
+    bytes: usize,
+}
+
+impl Shelved for Version {
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put_time(self.time);
+        out.put_signed(self.origin.partition.into());
+        out.put_signed(self.origin.offset);
+        out.put_bytes(self.message_key.as_bytes());
+        out.put_value(&self.row);
+    }
+
+    fn read(stored: &[u8]) -> Result<Version, Damaged> {
+        let reader = &mut Reader(stored);
+        let (time, origin) = (reader.time()?, Origin { partition: reader.signed()? as i32, offset: reader.signed()? });
+        Ok(Version::new(time, origin, reader.bytes()?, reader.value()?))
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl Version {
+    fn new(time: Time, origin: Origin, message_key: &[u8], row: Value) -> Version {
+        let bytes = Key::bytes_of(message_key) + heap_bytes(&row);
+        Version { time, origin, message_key: Key::new(message_key), row, bytes }
+    }
+}
+
+fn heap_bytes(value: &Value) -> usize {
+    match value {
+        Value::Text(text) => text.len(),
+        Value::Array(elements) => size_of_val(&**elements) + elements.iter().map(heap_bytes).sum::<usize>(),
+        Value::Object(fields) => size_of_val(&**fields) + fields.iter().map(|it| heap_bytes(&it.1)).sum::<usize>(),
+        _ => 0,
+    }
+}
+
+impl Lookup {
+    pub fn new(as_of: AsOf, history: Millis, [versions, message_keys, waiting, replacements]: [Area; 4]) -> Lookup {
+        let (versions, message_keys) = (Shelf::new(versions), Shelf::new(message_keys));
+        Lookup {
+            as_of,
+            history,
+            versions,
+            message_keys,
+            waiting: Queue::new(waiting),
+            replacements: Queue::new(replacements),
+        }
+    }
+
+    /// The table has all that a row before this time needs.
+    #[inline]
+    fn known_to(&self, table_watermark: Time) -> Time {
+        if self.as_of == AsOf::Latest && table_watermark > Time::START { Time::END } else { table_watermark }
+    }
+
+    #[inline]
+    fn look_up(&mut self, arrival: &Arrival, turn: &mut Turn) -> Result<(), Rejection> {
+        let (time, watermark) = (arrival.parcel.time, arrival.watermark.max(turn.handed_on));
+        let versions = self.versions.elements(arrival.key, turn.around.journal);
+        let later = if self.as_of == AsOf::Latest { 1 } else { versions.partition_point(|it| it.value.time <= time) };
+        if let Some(next) = versions.get(later) {
+            let why = "the table's version for its time may have been forgotten";
+            arrival.check_by(next.value.time + self.history, arrival.watermark, why, ("history", self.history))?;
+        }
+        let row = versions.get(later.saturating_sub(1)).map_or(Value::Null, |version| version.value.row.clone());
+        let stamp = Stamp { earned_watermark: arrival.earned_watermark, ..Stamp::new(time, watermark) };
+        turn.emitted.push(stamp, [arrival.parcel_bytes, &[]], [row]);
+        Ok(())
+    }
+
+    fn upsert(&mut self, arrival: &Arrival, journal: &mut Journal) -> Result<(), Rejection> {
+        let (key, parcel) = (arrival.key, &arrival.parcel);
+        let message_key = parcel.record.and_then(|record| record.key);
+        let version = Version::new(parcel.time, parcel.origin, message_key.unwrap_or_default(), parcel.whole()?);
+        if let Some(message_key) = message_key.filter(|it| self.message_keys.get(it, key, journal).is_none()) {
+            self.message_keys.put(message_key, key, Box::default(), journal);
+        }
+        if self.as_of == AsOf::Latest {
+            self.versions.put(key, &[], version, journal);
+            return Ok(());
+        }
+        // A tombstone goes by Kafka's timestamp, which can be after the time of the row that follows it.
+        self.remove_from(key, &version, |other| other.row.is_null(), journal);
+        self.insert(key, version, journal);
+        Ok(())
+    }
+
+    fn delete(&mut self, tombstone: &Arrival, journal: &mut Journal) {
+        let (message_key, parcel) = (tombstone.key, &tombstone.parcel);
+        while let Some(key) = self.message_keys.elements(message_key, journal).back().map(|it| it.name.clone()) {
+            let (key, deletion) = (key.as_bytes(), Version::new(parcel.time, parcel.origin, message_key, Value::Null));
+            self.message_keys.remove(message_key, key, journal);
+            let is_its_own =
+                |it: Option<&Element<Version>>| it.is_some_and(|it| it.value.message_key == deletion.message_key);
+            if self.as_of == AsOf::Latest {
+                if is_its_own(self.versions.elements(key, journal).back()) {
+                    self.versions.remove(key, &[], journal);
+                }
+                continue;
+            }
+            self.remove_from(key, &deletion, |_| true, journal);
+            let versions = self.versions.elements(key, journal);
+            let in_force = versions.partition_point(|it| it.value.time <= deletion.time).checked_sub(1);
+            if in_force.is_some_and(|at| is_its_own(versions.get(at))) {
+                self.insert(key, deletion, journal);
+            }
+        }
+    }
+
+    /// Removes those of a key's versions under the message key of `new` that are not before it in time.
+    fn remove_from(&mut self, key: &[u8], new: &Version, goes: fn(&Version) -> bool, journal: &mut Journal) {
+        let later = self.versions.elements(key, journal).iter().rev().map(|it| &it.value);
+        let outdated =
+            later.take_while(|it| it.time >= new.time).filter(|it| it.message_key == new.message_key && goes(it));
+        for time in Vec::from_iter(outdated.map(|version| version.time)) {
+            self.versions.remove(key, &ordered(time), journal);
+        }
+    }
+
+    /// Of two with one time, the later in the topic stands.
+    fn insert(&mut self, key: &[u8], version: Version, journal: &mut Journal) {
+        let name = ordered(version.time);
+        match self.versions.get(key, &name, journal).map(|same| same.origin) {
+            Some(origin) if origin > version.origin => return,
+            Some(_) => {}
+            None => {
+                let first = self.versions.elements(key, journal).front().map(|first| first.value.time);
+                first.into_iter().for_each(|first| drop(self.replacements.push(first.max(version.time), key.into())));
+            }
+        }
+        self.versions.put(key, &name, version, journal);
+    }
+}
+
+impl Keeper for Lookup {
+    #[inline]
+    fn take(&mut self, arrival: &Arrival, turn: &mut Turn) -> Result<(), Rejection> {
+        match arrival.side {
+            0 if arrival.parcel.time < self.known_to(turn.watermarks.table) => return self.look_up(arrival, turn),
+            0 => drop(self.waiting.push(arrival.parcel.time, arrival.bytes.into())),
+            _ if arrival.deletes => self.delete(arrival, turn.around.journal),
+            _ => return self.upsert(arrival, turn.around.journal).map(|()| turn.counts().accepted += 1),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn fire(&mut self, budget: &mut usize, turn: &mut Turn) {
+        let known_to = self.known_to(turn.watermarks.table);
+        while *budget > 0
+            && let Some(row) = self.waiting.pop_before(known_to, turn.around.journal)
+        {
+            if let Some(arrival) = turn.read_stored(&row.body)
+                && let Err(rejection) = self.look_up(&arrival, turn)
+            {
+                turn.reject(rejection, &arrival.parcel);
+            }
+            turn.spend(budget);
+        }
+        let (forgotten_to, journal) = (self.hold(turn.watermarks.rows) - self.history, &mut *turn.around.journal);
+        while *budget > 0
+            && let Some(replacement) = self.replacements.pop_before(forgotten_to, journal)
+        {
+            let key = &replacement.body;
+            loop {
+                let mut versions = self.versions.elements(key, journal).iter().map(|it| it.value.time);
+                let (Some(first), true) = (versions.next(), versions.next().is_some_and(|it| it <= replacement.time))
+                else {
+                    break;
+                };
+                self.versions.remove(key, &ordered(first), journal);
+            }
+            *budget -= 1;
+        }
+    }
+
+    fn hold(&self, watermark: Time) -> Time {
+        watermark.min(self.waiting.earliest())
+    }
+
+    fn due(&self) -> Time {
+        self.waiting.earliest() + 1
+    }
+
+    fn waiting(&self) -> usize {
+        self.waiting.stock().items
+    }
+
+    fn collections(&self) -> Vec<&dyn Collection> {
+        vec![&self.versions, &self.message_keys, &self.waiting, &self.replacements]
+    }
+
+    fn collections_mut(&mut self) -> Vec<&mut dyn Collection> {
+        vec![&mut self.versions, &mut self.message_keys, &mut self.waiting, &mut self.replacements]
+    }
+}
