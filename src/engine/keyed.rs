@@ -7,7 +7,7 @@ mod join;
 mod lookup;
 mod process;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use arrival::{Arrival, Packer};
 pub use emitted::{Emitted, Sender, Unpacked};

@@ -26,6 +26,8 @@ mod task;
 mod tests;
 mod windows;
 
+#[cfg(test)]
+pub use keyed::tests::registry as test_registry;
 pub use output::{DeadLetter, Destination, Halt, Limits, Messages, Outgoing, Output};
 pub use query::{Answer, KeyFilter, Position, Query, Search};
 pub use tally::{Counts, Part, Tally};

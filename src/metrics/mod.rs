@@ -69,12 +69,8 @@ fn progress(page: &Page, view: &View, board: &Board) {
     for (id, step) in board.plan.steps.iter().enumerate().filter(|(_, step)| step.stateful().is_some()) {
         let status = view.step(&board.plan, id);
         seconds(status.watermark).into_iter().for_each(|seconds| watermark([&step.name], seconds));
-        if step.keyed.is_some() {
-            &waiting
-        } else {
-            &open
-        }
-        ([&step.name], status.open_windows as f64);
+        let gauge = if step.keyed.is_some() { &waiting } else { &open };
+        gauge([&step.name], status.open_windows as f64);
     }
 }
 

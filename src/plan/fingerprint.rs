@@ -36,6 +36,9 @@ pub fn of(
     ];
     settings.extend(window_settings::fingerprint(windowing));
     settings.extend(own.gap_by.as_ref().map(|gap| ("gap_by", gap.value.to_string())));
+    let versions = windowing.calls.iter().zip(&windowing.aggregators);
+    let versions = Vec::from_iter(versions.filter_map(|(call, it)| Some(format!("{call}: {}", it.version()?))));
+    settings.extend((!versions.is_empty()).then(|| ("accumulator versions", list(versions.into_iter()))));
     if !of_text.is_empty() {
         // Digits in such an argument rank as text, and otherwise as a number. An earlier `select` can change which.
         settings.push(("aggregates of text", list(of_text.iter().map(|&call| windowing.calls[call].clone()))));

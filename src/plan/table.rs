@@ -6,6 +6,7 @@ use super::parsed::ParsedStep;
 use super::problems::{Problems, quoted};
 use super::spec::{Spanned, TableFile, TableSpec};
 use crate::Registry;
+use crate::codec::csv::{Cell, DecimalMark};
 use crate::expr::{Column, Scope, UnknownName};
 use crate::model::bytes::Writer;
 use crate::model::{Type, Value};
@@ -27,21 +28,14 @@ impl FileTable {
     #[inline]
     pub fn write_key(&self, part: &Value, key: &mut Vec<u8>) {
         match part {
-            Value::Text(text) if self.is_untyped => key.extend_from_slice(text.as_bytes()),
-            other if self.is_untyped => other.write_json(key),
-            other => return key.put_value(other),
+            Value::Text(text) if self.is_untyped => key.put_value(&Cell::of(text).value(text, DecimalMark::Point)),
+            other => key.put_value(other),
         }
-        // UTF-8 has no such byte.
-        key.push(0xff);
     }
 
     #[inline]
     pub fn row(&self, key: &[u8]) -> Option<&Value> {
         self.rows.get(key)
-    }
-
-    pub fn len(&self) -> usize {
-        self.rows.len()
     }
 
     fn new(file: &TableFile, key_names: &[&str], rows: Vec<(u64, Value)>) -> Result<FileTable, (String, &'static str)> {

@@ -2,11 +2,12 @@
 
 use super::broker::{Broker, Credentials, Stored};
 use super::cluster::Cluster;
+use super::operator::Operator;
 use super::workload::{CLOSED, MALFORMED, TOO_LATE, Workload};
-use crate::Registry;
 use crate::batch::{Batch, Input, Outputs, Playback};
+use crate::engine::test_registry;
 use crate::model::Mode;
-use crate::plan::Topology;
+use crate::plan::{Stage, Topology};
 use crate::runtime::GroupOffset;
 use crate::state::CHECKPOINT_KEY;
 use serde::Deserialize;
@@ -140,7 +141,7 @@ fn batch(broker: &Broker, workload: &Workload) -> Vec<Results> {
     let inputs = workload.plan.sources.iter().map(|source| &source.name).enumerate().map(input).collect();
     let mut sinks = vec![Vec::new(); workload.plan.sinks.len()];
     let writers = sinks.iter_mut().map(|sink| Box::new(sink) as _).collect();
-    let batch = Batch::new(&workload.spec, &Registry::new(), Playback::plain(1)).expect("the pipeline is fit");
+    let batch = Batch::new(&workload.spec, &test_registry(), Playback::plain(1)).expect("the pipeline is fit");
     batch.run(inputs, Outputs { sinks: writers, dead_letters: Box::new(std::io::sink()) }).expect("the batch runs");
     let results = |(lines, &mode): (&Vec<u8>, _)| fold(str::from_utf8(lines).expect("it is text").lines(), mode);
     sinks.iter().zip(&workload.modes).map(results).collect()
@@ -190,9 +191,10 @@ fn each_dead_letter_once(broker: &Broker, workload: &Workload) {
     assert_same("dead letters", found, expected);
 }
 
-/// Every window has expired, so compaction would leave only checkpoints.
+/// Every window has expired, so compaction would leave only checkpoints, and a lookup's table.
 fn no_state_is_left(broker: &Broker, workload: &Workload) {
-    for stage in &topology(workload).stages {
+    let has_a_table = |stage: &&Stage| workload.operator == Operator::Lookup && stage.topic == "p-found.b-shuffle";
+    for stage in topology(workload).stages.iter().filter(|stage| !has_a_table(stage)) {
         for log in &broker.topics[&stage.changelog].partitions {
             let entries =
                 log.committed_from(0).iter().map(|it| (it.message.key.as_deref(), it.message.value.is_some()));

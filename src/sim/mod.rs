@@ -9,6 +9,7 @@ mod cluster;
 mod contract;
 mod disk;
 mod faults;
+mod operator;
 mod process;
 mod run;
 mod scheduler;

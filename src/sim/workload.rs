@@ -5,10 +5,11 @@
 
 use super::Strike;
 use super::broker::{Broker, Message, Place};
+use super::operator::Operator;
 use super::process::{EPOCH, Process};
 use super::scheduler::Scheduler;
-use crate::Registry;
 use crate::config::{Config, Environment};
+use crate::engine::test_registry;
 use crate::model::{Millis, Mode, Time};
 use crate::plan::spec::PipelineSpec;
 use crate::plan::{Input, Plan};
@@ -35,6 +36,7 @@ pub struct Workload {
     pub plan: Arc<Plan>,
     /// Of each windowed step. Their sinks come first, in the same order, and then `raw`, which copies the source `a`.
     pub modes: Vec<Mode>,
+    pub operator: Operator,
     pub shuffle_partitions: usize,
     /// The partitions of the sources.
     places: Vec<Place>,
@@ -45,13 +47,16 @@ pub struct Workload {
     keys: Millis,
     /// How far behind a record can be and still count.
     disorder: Millis,
+    /// How far behind a record can be and still be on time.
+    on_time_disorder: Millis,
     is_transactional: bool,
 }
 
 impl Workload {
     pub fn random(scheduler: &Scheduler, duration: Millis) -> Workload {
         let part = |choices: &[Millis]| duration / scheduler.pick(choices);
-        let sources: &[&str] = if scheduler.one_in(4) { &["a", "b"] } else { &["a"] };
+        let operator = Operator::random(scheduler);
+        let sources: &[&str] = if operator.needs_two_sources() || scheduler.one_in(4) { &["a", "b"] } else { &["a"] };
         let widths = sources.iter().map(|&topic| (topic, scheduler.pick(&[1, 2, 2, 3])));
         let places = Vec::from_iter(widths.flat_map(|(topic, width)| (0..width).map(move |at| (topic.to_owned(), at))));
         let silent_after = (places.len() > 1 && scheduler.one_in(3)).then(|| scheduler.pick(&[0, duration / 3]));
@@ -59,10 +64,11 @@ impl Workload {
         let (delay, lateness) = (margin + part(&[10, 40, 200]), scheduler.pick(&[0, duration / 10, duration / 4]));
 
         let mut yaml = String::from("name: p\nsources:\n");
-        for source in sources {
-            let watermark = format!("{{delay: {delay}ms, idle_after: {idle_after}, max_ahead: never}}");
-            yaml += &format!("  {source}: {{time: t, watermark: {watermark}}}\n");
+        let settings = format!("time: t, watermark: {{delay: {delay}ms, idle_after: {idle_after}, max_ahead: never}}");
+        for source in &sources[..sources.len() - usize::from(operator == Operator::Lookup)] {
+            yaml += &format!("  {source}: {{{settings}}}\n");
         }
+        yaml += &operator.yaml(&format!("[{}]", sources.join(", ")), &settings, (duration, lateness), scheduler);
         let aligned = || match scheduler.pick(&[0, 0, 2, 3]) {
             0 => format!("{{fixed: {}ms}}", part(&[3, 8, 20])),
             slices => format!("{{sliding: {{size: {}ms, every: {}ms}}}}", slices * (duration / 10), duration / 10),
@@ -79,14 +85,13 @@ impl Workload {
         let (has_sessions, has_two_steps) = (scheduler.one_in(3), scheduler.one_in(2));
         let window = if has_sessions { format!("{{session: {}ms}}", part(&[10, 30])) } else { aligned() };
         let mut modes = vec![Mode::Retracting; 1 + usize::from(has_two_steps)];
-        if !has_sessions && !has_two_steps {
+        if !has_sessions && !has_two_steps && operator != Operator::Join {
             modes[0] = scheduler.pick(&[Mode::Retracting, Mode::Accumulating, Mode::Discarding]);
         }
         let has_bags = modes[0] != Mode::Discarding && scheduler.one_in(2);
         yaml += &format!(
-            "steps:\n  first:\n    from: [{}]\n    where: v > 0\n    key: [k]\n    partitioned: {}\n    window: {window}\n    \
+            "  first:\n    from: ready\n    where: v > 0\n    key: [k]\n    partitioned: {}\n    window: {window}\n    \
              trigger: {}\n    allowed_lateness: {lateness}ms\n    mode: {}\n    aggregate: {{n: count(*), v: sum(v){}}}\n",
-            sources.join(", "),
             sources.len() == 1 && scheduler.one_in(4),
             trigger(),
             format!("{:?}", modes[0]).to_lowercase(),
@@ -104,13 +109,14 @@ impl Workload {
         yaml += if has_two_steps { "  seconds: {from: second}\n" } else { "" };
         yaml += "  raw: {from: a}\n";
 
-        let config = Config::parse(&yaml, "p.yaml", &Environment::new(), &Registry::new(), Input::Endless);
+        let config = Config::parse(&yaml, "p.yaml", &Environment::new(), &test_registry(), Input::Endless);
         let Config { spec, plan, .. } = config.unwrap_or_else(|error| panic!("{error}"));
         Workload {
             yaml,
             spec,
             plan: Arc::new(plan),
             modes,
+            operator,
             shuffle_partitions: scheduler.pick(&[1, 2, 2, 3]),
             places,
             silent_after,
@@ -118,6 +124,7 @@ impl Workload {
             records: scheduler.pick(&[40, 80, 160]),
             keys: scheduler.pick(&[3, 8, 20]),
             disorder: delay + lateness - margin,
+            on_time_disorder: delay - margin,
             is_transactional: scheduler.one_in(3),
         }
     }
@@ -148,15 +155,26 @@ impl Workload {
                 continue;
             }
             id += 1;
-            let behind = scheduler.up_to(scheduler.pick(&[0, self.disorder / 4, self.disorder]));
+            let source = &*self.places[at].0;
+            // A row that has gone on cannot get a version that comes late.
+            let disorder =
+                if (self.operator, source) == (Operator::Lookup, "b") { self.on_time_disorder } else { self.disorder };
+            let behind = scheduler.up_to(scheduler.pick(&[0, disorder / 4, disorder]));
             let (time, v) = (EPOCH + scheduler.now() - behind, 1 + scheduler.up_to(6));
-            let fields = |time: Time| format!(r#""id":{id},"t":{},"k":{k},"v":{v}}}"#, time.0);
+            let fields = |time: Time| {
+                format!(r#""id":{id},"t":{},"k":{k},"v":{v},"xs":{:?}}}"#, time.0, Vec::from_iter(0..v % 4))
+            };
             let (text, has_time) = match scheduler.up_to(24) {
                 0 if has_large_records => (format!("{MALFORMED}{id}{}", "x".repeat(LARGE)), false),
                 0 => (format!("{MALFORMED}{id}"), false),
-                1 if has_watermark.contains(&at) => (format!("{TOO_LATE}{}", fields(EPOCH - 3_600_000)), false),
+                1 if has_watermark.contains(&at) && self.operator.refuses_old_records(source) => {
+                    (format!("{TOO_LATE}{}", fields(EPOCH - 3_600_000)), false)
+                }
                 _ => (format!("{{{}", fields(time)), true),
             };
+            if self.operator == Operator::Dedup && has_time && scheduler.one_in(3) {
+                broker.append(&self.places[at], message(text.clone()), None).expect("the source exists");
+            }
             if self.is_transactional && scheduler.one_in(2) {
                 let producer = transaction.get_or_insert_with(|| broker.new_producer("upstream"));
                 // One that has timed out writes no more.

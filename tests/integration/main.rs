@@ -17,6 +17,7 @@ mod http;
 mod idleness;
 mod input;
 mod instances;
+mod keyed;
 mod measure;
 mod outage;
 mod refusals;
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
         http::trials(),
         idleness::trials(),
         input::trials(),
+        keyed::trials(),
         windows::trials(),
         dead_letters::trials(),
         formats::trials(),

@@ -1,6 +1,7 @@
 //! Says in words what a pipeline will do.
 
 mod page;
+mod parts;
 mod step;
 
 use super::problems::joined;
@@ -23,7 +24,7 @@ impl Plan {
         }
         for step in &self.steps {
             if let Some(written) = spec.steps.iter().find(|written| written.name.value == step.name) {
-                self.explain_step(step, written, &mut page);
+                self.explain_step(step, written, spec, &mut page);
             }
         }
         for (sink, written) in self.sinks.iter().zip(&spec.sinks) {
@@ -34,7 +35,7 @@ impl Plan {
     }
 
     fn explain_source(&self, source: &Source, written: &SourceSpec, page: &mut Page) {
-        page.heading(&format!("Source {}", source.name));
+        page.heading(&format!("{} {}", if source.is_table { "Table" } else { "Source" }, source.name));
         let start = match source.start {
             Start::Earliest => "the earliest record".into(),
             Start::Latest => "the next record to come".into(),
@@ -68,7 +69,7 @@ impl Plan {
             internal.extend(source.topics.iter().map(|topic| (self.source_changelog(source, topic), purpose(topic))));
         }
         for step in &self.steps {
-            if step.windowing.as_ref().is_some_and(|windowing| !step::never_shuffles(windowing)) {
+            if step.stateful().is_some_and(|stateful| !stateful.is_local) {
                 internal.push((self.shuffle_topic(&step.name), format!("rows for `{}`, if it shuffles", step.name)));
                 internal
                     .push((self.step_changelog(&step.name), format!("the state of `{}`, if it shuffles", step.name)));

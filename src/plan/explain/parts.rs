@@ -26,7 +26,9 @@ impl Plan {
             let row = format!("`{}` is the row of `{}` with the key {}", name.value, table.value, expressions(by));
             let file = pipeline.table(&table.value).and_then(|table| table.file.as_ref());
             let which = match (file, as_of) {
-                (Some(file), _) => format!("Every instance reads `{}` when it starts, and keeps it in memory", file.value.name),
+                (Some(file), _) => {
+                    format!("Every instance reads `{}` when it starts, and keeps it in memory", file.value.name)
+                }
                 (None, AsOf::EventTime) => "It is the version in force at the row's event time".into(),
                 (None, AsOf::Latest) => "It is the version that was read last, so a replay can differ".into(),
             };
@@ -99,7 +101,8 @@ fn state(keyed: &Keyed) -> String {
             DisplayMillis(join.lag()),
         ),
         Rule::Lookup { as_of: AsOf::Latest, .. } => {
-            "It keeps each of the table's rows until a tombstone deletes it. Rows wait until the table has been loaded.".into()
+            "It keeps each of the table's rows until a tombstone deletes it. Rows wait until the table has been loaded."
+                .into()
         }
         Rule::Lookup { history, .. } => format!(
             "It keeps each key's newest version for good, and a replaced one for {}. A row waits until the table has \

@@ -4,16 +4,18 @@ use super::page::Page;
 use super::{all, inputs};
 use crate::model::{DisplayMillis, Mode};
 use crate::plan::firing::{is_global, never_fires, trigger_of};
-use crate::plan::spec::{Columns, StepSpec};
+use crate::plan::spec::{Columns, PipelineSpec, StepSpec};
 use crate::plan::{Emission, Plan, Step, Upstream, Windowing};
 use crate::trigger::Trigger;
 use crate::window::WindowFn;
 
 impl Plan {
-    pub(super) fn explain_step(&self, step: &Step, written: &StepSpec, page: &mut Page) {
+    pub(super) fn explain_step(&self, step: &Step, written: &StepSpec, pipeline: &PipelineSpec, page: &mut Page) {
         page.heading(&format!("Step {}", step.name));
         let filter = written.filter.as_ref().map(|filter| format!(" where `{}`", filter.value));
-        page.entry("reads", &format!("The rows of {}{}.", inputs(&written.from), filter.unwrap_or_default()));
+        let rows = if written.join.is_some() { "its join".into() } else { inputs(&written.from) };
+        page.entry("reads", &format!("The rows of {rows}{}.", filter.unwrap_or_default()));
+        self.explain_parts(written, pipeline, page);
         page.entries(
             "key",
             written.key.iter().map(|(name, field)| match name {
@@ -23,7 +25,10 @@ impl Plan {
         );
         let Some(windowing) = &step.windowing else {
             page.entries("selects", written.select.iter().flat_map(columns));
-            return page.entry("emits", "Each row at once. It neither shuffles nor keeps state.");
+            if self.parts_of(written).all(|part| part.keyed.is_none()) {
+                page.entry("emits", "Each row at once. It neither shuffles nor keeps state.");
+            }
+            return;
         };
         if written.aggregate.is_empty() {
             page.entry("what", "Which keys each window has seen.");
@@ -50,7 +55,7 @@ impl Plan {
             _ => format!("Rows go by key through `{topic}`"),
         };
         let upstream = match windowing.upstreams[..] {
-            _ if never_shuffles(windowing) => {
+            [_] if windowing.partitioned => {
                 return "None: all rows of a key are in one partition, which goes by its own watermark.".into();
             }
             [Upstream::Source(source)] => &self.sources[source].name,
@@ -59,10 +64,6 @@ impl Plan {
         };
         format!("{route}, unless `{upstream}` has one partition. That adds a commit to the latency.")
     }
-}
-
-pub fn never_shuffles(windowing: &Windowing) -> bool {
-    windowing.partitioned && windowing.upstreams.len() == 1
 }
 
 fn columns(columns: &Columns) -> impl Iterator<Item = String> {

@@ -45,7 +45,7 @@ impl Reached {
                         |sent: Message| self.messages.push(format!("{} {}", text(sent.key), text(sent.value)));
                     emit.encoder.clone().encode(&row, usize::MAX, &mut send).unwrap();
                 }
-                Operator::Map(_) | Operator::Group(_) => {}
+                Operator::Map(_) | Operator::Group(_) | Operator::Enter(_) => {}
             }
         }
     }

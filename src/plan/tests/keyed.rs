@@ -35,10 +35,15 @@ fn each_fault_has_one_message() {
         ("s: {join: {JOIN}, select: {x: _offset}}", ("`SIDE._offset`", "_offset")),
         ("c: {from: b, select: {k: k}}\ns: {join: {left: a, right: c, key: k}, where: c.j}", ("`c` has no `j`", "c.j")),
         (&format!("{retracting}\ns: {{from: w, dedup: {{by: k, within: 1m}}}}"), ("cannot read retractions", "w")),
-        (&format!("{retracting}\ns: {{from: w, lookup: {{r: {{table: t, by: k}}}}}}"), ("cannot read retractions", "w")),
+        (
+            &format!("{retracting}\ns: {{from: w, lookup: {{r: {{table: t, by: k}}}}}}"),
+            ("cannot read retractions", "w"),
+        ),
         (&format!("{retracting}\ns: {{join: {{left: a, right: w, key: k}}}}"), ("cannot read retractions", "w")),
         (
-            &format!("{accumulating}\ns: {{from: w, lookup: {{r: {{table: t, by: k}}}}, window: {{fixed: 1h}}, COUNT}}"),
+            &format!(
+                "{accumulating}\ns: {{from: w, lookup: {{r: {{table: t, by: k}}}}, window: {{fixed: 1h}}, COUNT}}"
+            ),
             ("`w` is accumulating", "s"),
         ),
         (
@@ -52,7 +57,10 @@ fn each_fault_has_one_message() {
         assert_refused(&with_steps(steps, "from: s"), &[fault]);
     }
     let unnested = "w: {from: a, window: {fixed: 1m}, aggregate: {xs: array_agg(x)}}\ns: {from: w, unnest: {x: xs}}";
-    assert_refused(&with_steps(unnested, "from: s, envelope: upsert"), &[("no longer one to a key and window", "upsert")]);
+    assert_refused(
+        &with_steps(unnested, "from: s, envelope: upsert"),
+        &[("no longer one to a key and window", "upsert")],
+    );
 }
 
 const EVERYTHING: &str = "j: {join: {JOIN, kind: left, before: 1m, after: 5m}, select: {id: a.id, n: b.n}}
@@ -73,7 +81,9 @@ fn state_depends_on_keys_and_times_and_not_on_what_is_read_of_a_row() {
         "s.dedup: [(by, [id]), (from, [step s.t]), (partitioned, false), (within, 1h)]",
     ];
     assert_eq!(fingerprints(EVERYTHING), golden);
-    for (old, new) in [("n: b.n", "n: b.m + a.x"), ("where: n > 0, ", ""), ("n: r.n", "m: r.m"), ("t, by: id", "t, by: n")] {
+    for (old, new) in
+        [("n: b.n", "n: b.m + a.x"), ("where: n > 0, ", ""), ("n: r.n", "m: r.m"), ("t, by: id", "t, by: n")]
+    {
         assert_eq!(fingerprints(&EVERYTHING.replace(old, new)), golden, "{new}");
     }
 }
@@ -81,7 +91,10 @@ fn state_depends_on_keys_and_times_and_not_on_what_is_read_of_a_row() {
 #[test]
 fn a_promise_about_partitions_ends_at_a_shuffle() {
     let is_local = |steps: &str| {
-        let plan = plan(&with_steps(&steps.replace("WINDOW", "key: k, partitioned: true, window: {fixed: 1m}, COUNT"), "from: s"));
+        let plan = plan(&with_steps(
+            &steps.replace("WINDOW", "key: k, partitioned: true, window: {fixed: 1m}, COUNT"),
+            "from: s",
+        ));
         plan.steps.iter().find(|step| step.name == "s").unwrap().stateful().unwrap().is_local
     };
     assert!(is_local("s: {from: a, dedup: {by: id, within: 1m}, WINDOW}"));

@@ -3,6 +3,7 @@
 mod explain;
 mod fingerprint;
 mod flows;
+mod keyed;
 mod refusals;
 mod settings;
 

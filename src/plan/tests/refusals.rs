@@ -19,7 +19,7 @@ fn faults(body: &str) -> Vec<(String, String)> {
     text.split("\nerror").filter_map(|fault| Some((fault.to_string(), over_caret(fault)?))).collect()
 }
 
-fn assert_refused(body: &str, expected: &[Fault]) {
+pub fn assert_refused(body: &str, expected: &[Fault]) {
     let found = faults(body);
     let shown = found.iter().map(|(fault, _)| format!("error{fault}\n")).collect::<String>();
     assert_eq!(found.len(), expected.len(), "{body}\n{shown}");

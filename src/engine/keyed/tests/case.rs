@@ -63,7 +63,8 @@ impl Case {
                 Operator::Join { kind, before, after, lateness, retracts: lateness > 0 || pick(&[0, 1]) == 1 }
             }
         };
-        let (partitions, keys, delay, disorder) = (pick(&[1, 2, 3]), pick(&[2, 6, 40]), pick(&[0, 5]), pick(&[0, 8, 45]));
+        let (partitions, keys, delay, disorder) =
+            (pick(&[1, 2, 3]), pick(&[2, 6, 40]), pick(&[0, 5]), pick(&[0, 8, 45]));
         let has_two_sources = matches!(operator, Operator::Join { .. } | Operator::Lookup { .. });
         let mut standings: BTreeMap<_, (i64, i64)> = BTreeMap::new();
         let mut event = |id: i64| {
@@ -74,7 +75,8 @@ impl Case {
             let most_behind = if is_table { delay } else { [0, delay, disorder][rng.usize(..3)] };
             let (t, partition) = (id - 50 - rng.i64(0..=most_behind), (k.unwrap_or(id) % partitions) as usize);
             let (offset, watermark) = standings.entry((source, partition)).or_insert((0, i64::MIN));
-            let event = Event { source, partition, offset: *offset, id, t, k, v: rng.i64(0..20), watermark: *watermark };
+            let event =
+                Event { source, partition, offset: *offset, id, t, k, v: rng.i64(0..20), watermark: *watermark };
             (*offset, *watermark) = (*offset + 1, (t - delay).max(*watermark));
             event
         };
@@ -83,7 +85,8 @@ impl Case {
     }
 
     pub fn yaml(&self) -> String {
-        let source = format!("time: t, time_format: unix_ms, watermark: {{delay: {}ms, idle_after: never}}", self.delay);
+        let source =
+            format!("time: t, time_format: unix_ms, watermark: {{delay: {}ms, idle_after: never}}", self.delay);
         let (more, step, id, other) = match self.operator {
             Operator::Unnest => (String::new(), "from: a, unnest: {x: xs}".into(), "id", "x"),
             Operator::FileLookup => (
@@ -92,7 +95,9 @@ impl Case {
                 "id",
                 "found.square",
             ),
-            Operator::Dedup { within } => (String::new(), format!("from: a, dedup: {{by: k, within: {within}ms}}"), "id", "v"),
+            Operator::Dedup { within } => {
+                (String::new(), format!("from: a, dedup: {{by: k, within: {within}ms}}"), "id", "v")
+            }
             Operator::Join { kind, before, after, lateness, retracts } => (
                 format!("  b: {{{source}}}"),
                 format!(
@@ -154,7 +159,9 @@ impl Case {
         let mut rows: Vec<Row> = match self.operator {
             Operator::Unnest => accepted.iter().flat_map(|it| (0..it.v % 4).map(move |x| own(it, Some(x)))).collect(),
             Operator::FileLookup => accepted.iter().map(|it| own(it, it.k.filter(|k| *k < 4).map(|k| k * k))).collect(),
-            Operator::Process => accepted.iter().map(|it| (it.t.div_euclid(10) * 10 + 9, Some(it.id), Some(it.v))).collect(),
+            Operator::Process => {
+                accepted.iter().map(|it| (it.t.div_euclid(10) * 10 + 9, Some(it.id), Some(it.v))).collect()
+            }
             Operator::Dedup { within } => {
                 let mut kept: Vec<&Event> = Vec::new();
                 for event in accepted {
@@ -164,11 +171,13 @@ impl Case {
                 kept.iter().map(|event| own(event, Some(event.v))).collect()
             }
             Operator::Lookup { .. } => {
-                let in_force = |row: &Event| of_source(1).filter(|it| it.k == row.k && it.t <= row.t).max_by_key(|it| it.t);
+                let in_force =
+                    |row: &Event| of_source(1).filter(|it| it.k == row.k && it.t <= row.t).max_by_key(|it| it.t);
                 of_source(0).map(|row| own(row, in_force(row).map(|version| version.id))).collect()
             }
             Operator::Join { kind, before, after, .. } => {
-                let pairs = |a: &Event, b: &Event| a.k.is_some() && a.k == b.k && (a.t - before..=a.t + after).contains(&b.t);
+                let pairs =
+                    |a: &Event, b: &Event| a.k.is_some() && a.k == b.k && (a.t - before..=a.t + after).contains(&b.t);
                 let both = of_source(0).flat_map(|a| of_source(1).filter(move |b| pairs(a, b)).map(move |b| (a, b)));
                 let left = of_source(0).filter(|a| kind != "inner" && !of_source(1).any(|b| pairs(a, b)));
                 let right = of_source(1).filter(|b| kind == "full" && !of_source(0).any(|a| pairs(a, b)));

@@ -84,8 +84,13 @@ fn accepted(case: &Case, cluster: &Cluster, about: &str) -> Vec<Event> {
     let letters = &cluster.outcome.dead_letters;
     let is_accepted = |event: &Event| {
         let own = letters.iter().filter(|letter| letter.value.as_deref() == Some(event.json().as_bytes()));
-        let own = Vec::from_iter(own.map(|it| (it.stage, it.origin.partition, it.origin.offset, it.part.name(&cluster.topology.plan))));
-        assert!(own.is_empty() || own == [(event.source, event.partition as i32, event.offset, "first")], "{own:?}, {about}");
+        let own = Vec::from_iter(
+            own.map(|it| (it.stage, it.origin.partition, it.origin.offset, it.part.name(&cluster.topology.plan))),
+        );
+        assert!(
+            own.is_empty() || own == [(event.source, event.partition as i32, event.offset, "first")],
+            "{own:?}, {about}"
+        );
         assert!(case.is_refused(event).is_none_or(|is_refused| is_refused != own.is_empty()), "{event:?}, {about}");
         own.is_empty()
     };
@@ -110,9 +115,15 @@ fn batch(case: &Case, events: &[Event]) -> Vec<Vec<Json>> {
     };
     let batch = Batch::new(&config.spec, &registry(), Playback::Plain { workers: 2, chunk_bytes: 500 }).unwrap();
     let mut sinks = [Vec::new(), Vec::new()];
-    let outputs = Outputs { sinks: sinks.iter_mut().map(|sink| Box::new(sink) as _).collect(), dead_letters: Box::new(std::io::sink()) };
+    let outputs = Outputs {
+        sinks: sinks.iter_mut().map(|sink| Box::new(sink) as _).collect(),
+        dead_letters: Box::new(std::io::sink()),
+    };
     assert!(!batch.run((0..config.plan.sources.len()).map(input).collect(), outputs).unwrap().has_dead_letters());
-    sinks.iter().map(|text| serde_json::Deserializer::from_slice(text).into_iter().map(Result::unwrap).collect()).collect()
+    sinks
+        .iter()
+        .map(|text| serde_json::Deserializer::from_slice(text).into_iter().map(Result::unwrap).collect())
+        .collect()
 }
 
 fn millis(time: &Json) -> i64 {

@@ -15,7 +15,8 @@ fn cluster(body: &str) -> Cluster {
 
 fn send(cluster: &mut Cluster, task: usize, json: &str) {
     let headers = vec![("h".to_owned(), Some(b"v".to_vec()))];
-    let record = Record { offset: 0, timestamp: Time(9), key: Some(b"m"), value: Some(json.as_bytes()), headers: &headers };
+    let record =
+        Record { offset: 0, timestamp: Time(9), key: Some(b"m"), value: Some(json.as_bytes()), headers: &headers };
     cluster.tasks[task].read(&record, &mut cluster.output).unwrap();
     cluster.flush(task);
 }
@@ -37,14 +38,18 @@ fn shuffles_and_entries_keep_their_stored_form() {
         cluster.settle();
         cluster.restart(task);
         let stored = cluster.stored[task].lock();
-        stored.iter().skip(1).for_each(|(key, value)| found += &format!("  {} = {}\n", key.escape_ascii(), value.escape_ascii()));
+        stored
+            .iter()
+            .skip(1)
+            .for_each(|(key, value)| found += &format!("  {} = {}\n", key.escape_ascii(), value.escape_ascii()));
     }
     assert!(found == include_str!("stored.txt"), "\n{found}");
 }
 
 #[test]
 fn no_damaged_shuffle_message_panics() {
-    let mut cluster = cluster("sources: {a: SOURCE, b: SOURCE}\nsteps: {s: {join: {left: a, right: b, key: k, kind: full}}}");
+    let mut cluster =
+        cluster("sources: {a: SOURCE, b: SOURCE}\nsteps: {s: {join: {left: a, right: b, key: k, kind: full}}}");
     [0, 2].into_iter().for_each(|task| send(&mut cluster, task, r#"{"t":5,"k":1}"#));
     let (messages, task) = (Vec::from_iter(cluster.in_flight.values().flatten().cloned()), cluster.tasks.len() - 1);
     let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
@@ -60,7 +65,8 @@ fn no_damaged_shuffle_message_panics() {
 
 #[test]
 fn a_message_of_rows_with_many_matches_is_taken_a_little_at_a_time() {
-    let mut cluster = cluster("sources: {a: SOURCE, b: SOURCE}\nsteps: {s: {join: {left: a, right: b, key: k}, select: {k: a.k}}}");
+    let mut cluster =
+        cluster("sources: {a: SOURCE, b: SOURCE}\nsteps: {s: {join: {left: a, right: b, key: k}, select: {k: a.k}}}");
     for task in [0, 2] {
         (0..150).for_each(|_| cluster.send(task, r#"{"t":5,"k":1}"#));
         cluster.flush(task);
@@ -80,7 +86,8 @@ fn a_message_of_rows_with_many_matches_is_taken_a_little_at_a_time() {
 
 #[test]
 fn nested_arrays_stop_at_the_limit_with_one_dead_letter() {
-    let mut cluster = cluster("sources: {a: SOURCE}\nsteps: {s: {from: a, unnest: {x: xs, y: xs, z: xs}, where: z < 0}}");
+    let mut cluster =
+        cluster("sources: {a: SOURCE}\nsteps: {s: {from: a, unnest: {x: xs, y: xs, z: xs}, where: z < 0}}");
     cluster.send(0, &format!(r#"{{"t":5,"xs":{:?}}}"#, [0; 2000]));
     let [letter] = &cluster.outcome.dead_letters[..] else { panic!("{:?}", cluster.outcome.dead_letters.len()) };
     assert!(letter.rejection.reason == Reason::TooLarge && letter.rejection.detail.contains("may make 1000000 rows"));
