@@ -103,7 +103,8 @@ impl SourceInput {
             return;
         }
         // It has no fields, so it has an event time only if the table's `time` needs none.
-        let own_time = self.decode(b"{}", record, downstream).ok();
+        self.slots.fill(Value::Null);
+        let own_time = self.time_of(record, downstream).ok();
         let (time, watermark) =
             (own_time.unwrap_or(record.timestamp.clamp(Time::EARLIEST, Time::LATEST)), self.watermark.current());
         let (origin, provenance) =
@@ -135,8 +136,14 @@ impl SourceInput {
     /// Fills the row's slots, and gives its event time.
     #[inline]
     fn decode(&mut self, value: &[u8], record: &Record, downstream: &Downstream) -> Result<Time, Rejection> {
-        let source = &downstream.topology.plan.sources[self.id];
         self.decoder.read(value, record.headers, &mut self.slots)?;
+        self.time_of(record, downstream)
+    }
+
+    /// Fills the slots that are not the value's, and gives the event time.
+    #[inline]
+    fn time_of(&mut self, record: &Record, downstream: &Downstream) -> Result<Time, Rejection> {
+        let source = &downstream.topology.plan.sources[self.id];
         for (metadata, slot) in &source.metadata {
             let key = record.key.filter(|_| *metadata == Metadata::Key);
             match key.and_then(|key| self.decoder.key(key, record.headers)) {

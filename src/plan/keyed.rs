@@ -89,6 +89,7 @@ pub struct Entrance {
     view: View,
     is_pane: bool,
     is_derived: bool,
+    decodes_keys: bool,
     key: Vec<Type>,
     keyed_by_message_key: bool,
 }
@@ -135,6 +136,9 @@ impl Builder<'_> {
             }
         }
         columns.extend(view.columns.iter().map(|(name, (slot, _))| (vec![name.clone()], *slot)));
+        if row.decodes_keys {
+            columns.insert(vec!["_key".to_owned()], row.metadata_slot(Metadata::Key));
+        }
         let has_fields = row.has_record() && !view.selected;
         row.carries_record |= has_fields;
 
@@ -143,6 +147,7 @@ impl Builder<'_> {
             view: view.clone(),
             is_pane: row.window.is_some(),
             is_derived: !row.has_record(),
+            decodes_keys: row.decodes_keys,
             key: key.iter().map(|part| part.as_ref().map_or(Type::Any, Expr::type_of)).collect(),
             keyed_by_message_key,
         });
@@ -253,6 +258,7 @@ fn unpacked(entrances: &[&Entrance], row: &mut Row) -> View {
     let Some(first) = entrances.first() else { return View::default() };
     let mut view = View { selected: entrances.iter().all(|it| it.view.selected), ..View::default() };
     row.is_derived = entrances.iter().all(|entrance| entrance.is_derived);
+    row.decodes_keys = entrances.iter().any(|entrance| entrance.decodes_keys);
     if entrances.iter().any(|entrance| entrance.is_pane) {
         let bounds = [WINDOW_START, WINDOW_END].map(|name| (name, row.field(vec![name.to_owned()])));
         view.columns.extend(bounds.map(|(name, slot)| (name.to_owned(), (slot, Type::Time))));

@@ -149,6 +149,8 @@ pub struct Row {
     pub is_derived: bool,
     /// Whether the record is used as a whole, and not only by its fields.
     pub carries_record: bool,
+    /// Its `_key` may have been decoded with a schema, so the key's bytes do not tell it.
+    pub decodes_keys: bool,
     /// Nothing writes it.
     pub null: Option<Slot>,
 }
@@ -171,7 +173,7 @@ impl Row {
         *self.fields.entry(path).or_insert_with(|| next(&mut self.width))
     }
 
-    fn metadata_slot(&mut self, metadata: Metadata) -> Slot {
+    pub fn metadata_slot(&mut self, metadata: Metadata) -> Slot {
         if let Some((_, slot)) = self.metadata.iter().find(|(known, _)| *known == metadata) {
             return *slot;
         }

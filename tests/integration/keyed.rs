@@ -19,7 +19,9 @@ pub fn trials() -> Vec<Trial> {
 fn send(pipeline: &Pipeline, suffix: &str, partitions: usize, records: &[Value]) {
     let (topic, texts) = (pipeline.topic(suffix), Vec::from_iter(records.iter().map(Value::to_string)));
     let records = texts.iter().enumerate();
-    pipeline.kafka.send(records.map(|(at, text)| BaseRecord::to(&topic).partition((at % partitions) as i32).payload(text.as_bytes())));
+    pipeline.kafka.send(
+        records.map(|(at, text)| BaseRecord::to(&topic).partition((at % partitions) as i32).payload(text.as_bytes())),
+    );
 }
 
 /// The table's first record takes its watermark past every row, long before their own keys have been read.
@@ -39,7 +41,12 @@ runtime: {commit_interval: 10ms}",
     pipeline.kafka.create_topic(&pipeline.topic("prices"), 1, &[]);
     let price = |sku| json!({"sku": sku, "cents": 2 * sku, "about": "x".repeat(200)});
     send(&pipeline, "prices", 1, &Vec::from_iter((0..30_000).map(price)));
-    send(&pipeline, "in", 2, &Vec::from_iter((29_990..30_000).map(|sku| json!({"ts": "2020-01-01T00:00:00Z", "sku": sku}))));
+    send(
+        &pipeline,
+        "in",
+        2,
+        &Vec::from_iter((29_990..30_000).map(|sku| json!({"ts": "2020-01-01T00:00:00Z", "sku": sku}))),
+    );
 
     let mut service = pipeline.start();
     let mut out = pipeline.tail(&mut service, "out");
@@ -55,10 +62,13 @@ fn ids_outlast_a_kill_and_an_edit() {
 steps: {fresh: {from: calls, dedup: {by: [id], within: 1h}, select: {id: id}}}
 sinks: {out: {from: fresh, topic: NAME-out}}";
     let pipeline = Pipeline::new(2, text);
-    let calls = |ids: &[i64]| Vec::from_iter(ids.iter().map(|id| json!({"ts": "2020-01-01T00:00:00Z", "id": id, "n": -id})));
+    let calls =
+        |ids: &[i64]| Vec::from_iter(ids.iter().map(|id| json!({"ts": "2020-01-01T00:00:00Z", "id": id, "n": -id})));
     send(&pipeline, "in", 2, &calls(&[1, 1, 2]));
     let mut service = pipeline.start();
-    service.until_answered("/metrics", |page| page.contains(r#"tidepane_records_total{outcome="duplicate",step="fresh"} 1"#));
+    service.until_answered("/metrics", |page| {
+        page.contains(r#"tidepane_records_total{outcome="duplicate",step="fresh"} 1"#)
+    });
     let mut out = pipeline.tail(&mut service, "out");
     service.until("both ids have left", || out.fetch().len() == 2);
     service.kill();
@@ -91,7 +101,7 @@ sinks:
   out: {from: observed, topic: NAME-out, envelope: pane}
 ";
 /// By DuckDB's `LEFT JOIN`: rows, those with a temperature, their summed delay, and the rows of United Air Lines Inc.
-const DUCKDB_ANSWER: [i64; 4] = ;
+const DUCKDB_ANSWER: [i64; 4] = [161275, 161178, 2211164, 28509];
 
 /// It is beside the flights.
 fn data_file(name: &str) -> PathBuf {
@@ -148,8 +158,10 @@ fn flights_with_weather_on_two_instances_under_kills() {
 
     let found = standing(pipeline.read("out").iter().map(|message| message.json()));
     let written = pipeline.state_dir("batch").with_extension("jsonl");
-    let inputs = ["flights", "weather"].map(|it| format!("--input={it}={}", data_file(&format!("{it}.jsonl.gz")).display()));
-    let mut batch = pipeline.command("first", &["batch", &inputs[0], &inputs[1], &format!("--output=out={}", written.display())]);
+    let inputs =
+        ["flights", "weather"].map(|it| format!("--input={it}={}", data_file(&format!("{it}.jsonl.gz")).display()));
+    let mut batch =
+        pipeline.command("first", &["batch", &inputs[0], &inputs[1], &format!("--output=out={}", written.display())]);
     pipeline.spawn(&mut batch).wait().succeeded();
     let expected = standing(std::fs::read_to_string(written).unwrap().lines().map(|line| line.parse().unwrap()));
     assert!(found == expected, "{:?}", found.iter().find(|(row, count)| expected.get(*row) != Some(count)));

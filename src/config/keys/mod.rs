@@ -18,7 +18,7 @@ pub(super) use suggest::{Guess, guess};
 pub use suggest::{list, nearest};
 pub(super) use windowing::*;
 
-pub(super) static SECTIONS: [&Section; 29] = [
+pub(super) static SECTIONS: [&Section; 33] = [
     &PIPELINE,
     &SOURCE,
     &WATERMARK,
