@@ -19,7 +19,8 @@ use crate::scenario::run_scenario;
 use std::error::Error;
 use std::fs;
 
-const SECTIONS: [&str; 10] = ["name", "sources", "tables", "steps", "sinks", "dead_letters", "kafka", "state", "http", "runtime"];
+const SECTIONS: [&str; 10] =
+    ["name", "sources", "tables", "steps", "sinks", "dead_letters", "kafka", "state", "http", "runtime"];
 const REST_OF_A_STEP: [(&str, &str); 3] =
     [("from", "events"), ("window", "{fixed: 1m}"), ("aggregate", "{n: count(*)}")];
 

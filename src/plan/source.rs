@@ -43,7 +43,8 @@ impl Source {
 impl Builder<'_> {
     pub(super) fn source(&mut self, id: SourceId, idle_group: usize) -> Option<Source> {
         let spec = &self.graph.spec.sources[id];
-        let (mut row, view) = (Row { decodes_keys: spec.format.value.decodes_keys(), ..Row::default() }, View::default());
+        let (mut row, view) =
+            (Row { decodes_keys: spec.format.value.decodes_keys(), ..Row::default() }, View::default());
         let written_time = parse(&spec.time, self.problems);
         let time = written_time.as_ref().and_then(|time| {
             let scope = &mut UntimedScope(InputScope { row: &mut row, view: &view, offer: &Offer::of_a_source() });
