@@ -57,7 +57,8 @@ fn do_without_timestamps(plan: &Plan, spec: &mut PipelineSpec) -> Result<(), Unf
             )));
         }
         // Nothing shows this time. With one for all records, `first` and `last` go by the file's order.
-        source.time.value = "'2000-01-01T00:00:00Z'".into();
+        // It is before all others, so that a replay plays a table first.
+        source.time.value = "'0001-01-01T00:00:00Z'".into();
         source.time_reader = TimeReader { format: TimeFormat::Auto, zone: None };
     }
     Ok(())

@@ -105,11 +105,8 @@ impl LocalPipeline {
         let sources: Vec<_> = sources.collect();
         // Source stages come first, so these indexes are also the members'.
         for (at, (source, _)) in sources.iter().enumerate().filter(|(_, (_, peer))| peer.idle) {
-            let peers: Vec<_> = sources
-                .iter()
-                .filter(|(other, _)| other.idle_group == source.idle_group)
-                .map(|(_, peer)| *peer)
-                .collect();
+            let peers: Vec<_> =
+                sources.iter().filter(|(other, _)| source.follows(other)).map(|(_, peer)| *peer).collect();
             self.members[at]
                 .task
                 .raise_watermark(idle_target(&peers, source.watermark.advance_when_idle), &mut self.output);

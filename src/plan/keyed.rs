@@ -26,6 +26,8 @@ pub struct Keyed {
     pub makes: Vec<String>,
     /// They fill the other slots: one for a dedup or a lookup, and one for each side of a join.
     pub unpackers: Vec<Unpacker>,
+    /// Where `_time` goes, if anything names it.
+    pub time_slot: Option<Slot>,
     pub flow: Flow,
     pub fingerprint: Vec<(String, String)>,
 }
@@ -186,7 +188,16 @@ impl Builder<'_> {
         let upstreams = self.graph.upstreams(step);
         let by_message_key = entrances.iter().all(|entrance| entrance.keyed_by_message_key);
         let partitioned = self.is_partitioned(step, &upstreams, by_message_key);
-        let mut keyed = Keyed { upstreams, partitioned, rule, makes, unpackers, flow, fingerprint: Vec::new() };
+        let mut keyed = Keyed {
+            upstreams,
+            partitioned,
+            rule,
+            makes,
+            unpackers,
+            time_slot: row.time,
+            flow,
+            fingerprint: Vec::new(),
+        };
         keyed.fingerprint = fingerprint::of_keyed(self.graph, self.parsed, step, &keyed);
         Some(keyed)
     }

@@ -76,7 +76,9 @@ fn cut(mut last: StepSpec, pipeline: &PipelineSpec, steps: &mut Vec<StepSpec>) {
     let is_topic = |table: &Spanned<String>| pipeline.table(&table.value).is_some_and(|table| table.file.is_none());
     if last.incomplete {
         // Only who reads whom is still checked.
-        last.from.extend(join.into_iter().flat_map(|join| join.sides).map(|side| side.name));
+        if let Some(join) = join {
+            last.from = join.sides.map(|side| side.name).into();
+        }
         last.from.dedup_by(|a, b| a.value == b.value);
         return steps.push(last);
     }

@@ -28,12 +28,17 @@ pub struct Source {
     pub on_error: OnError,
     /// Lookups read it, and its tombstones delete.
     pub is_table: bool,
-    /// Sources that feed the same windowed steps, however indirectly, have the same number.
+    /// Sources that feed the same stateful steps, however indirectly, have the same number.
     pub idle_group: usize,
     pub flow: Flow,
 }
 
 impl Source {
+    /// Whether its idle partitions go by that one's. A table's times say nothing of how far other records have come.
+    pub fn follows(&self, other: &Source) -> bool {
+        self.idle_group == other.idle_group && (self.is_table || !other.is_table)
+    }
+
     /// What must be asked of each record before it is read, if its schemas are in a registry.
     pub fn needs(&self) -> Option<Needs> {
         self.decoder.needs(self.metadata.iter().any(|(metadata, _)| *metadata == Metadata::Key))

@@ -142,12 +142,12 @@ impl Running {
         Ok(Sealed { task, changes: self.entries.stage(changes), offset, committed: self.entries.committed.clone() })
     }
 
-    /// In a run that ends, a partition that stayed silent counts as idle at the end, unless it is never to be.
+    /// In a run that ends, a table, or a partition that stayed silent, counts as idle at the end, unless it is never to be.
     pub fn status(&self, shared: &Shared) -> RunningStatus {
         let source = shared.deployment.topology.source_of(self.task.id());
+        let was_silent = || shared.catch_up.as_ref().is_some_and(|it| !it.heard.lock().contains(&self.task.id()));
         let has_ended = self.task.offset() >= self.target
-            && source.is_some_and(|source| source.watermark.idle_after.is_some())
-            && shared.catch_up.as_ref().is_some_and(|catch_up| !catch_up.heard.lock().contains(&self.task.id()));
+            && source.is_some_and(|source| source.watermark.idle_after.is_some() && (source.is_table || was_silent()));
         RunningStatus {
             committed: self.entries.committed.clone(),
             offset: self.task.offset(),

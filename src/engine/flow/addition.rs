@@ -44,9 +44,11 @@ impl Downstream<'_> {
             Addition::Unnest(array) => match array.eval(slots)?.into_owned() {
                 Value::Array(elements) if !elements.is_empty() => {
                     let is_outermost = self.output.unnesting.is_none();
-                    let outcome = self.unnest(&elements, *slot, next, slots, row);
+                    if let Err(rejection) = self.unnest(&elements, *slot, next, slots, row) {
+                        self.reject(rejection, part, slots, row);
+                    }
                     self.output.unnesting.take_if(|_| is_outermost);
-                    outcome
+                    Ok(())
                 }
                 Value::Array(_) | Value::Null => {
                     self.output.tally[part].filtered += 1;

@@ -118,6 +118,7 @@ impl Sender {
                 Parcel::read(bytes).map_err(|damaged| emitted.damage = Some(damaged)).ok()
             });
             slots[..keyed.makes.len()].iter_mut().zip(&mut values).for_each(|(slot, value)| *slot = value);
+            keyed.time_slot.into_iter().for_each(|slot| slots[slot] = Value::Time(time));
             let mut sides = self.unpackers.iter_mut().zip(&parcels);
             let filled = sides.try_for_each(|(unpacker, parcel)| unpacker.fill(parcel.as_ref(), slots, topology));
 

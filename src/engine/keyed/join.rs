@@ -98,16 +98,12 @@ impl Join {
             return Err(runaway(arrival, rule, partners.len()));
         }
 
-        for partner in partners.iter_mut().filter(|it| rule.is_outer(other) && it.time + rule.reach(other) < watermark)
-        {
-            let (end, range) = (partner.time + rule.reach(other), rule.range(other, partner.time));
-            if sides[side].has(arrival.key, range, journal) {
-                continue;
+        let has_ended = |partner: &&mut Partner| partner.time + rule.reach(other) < turn.watermarks.rows;
+        for partner in partners.iter_mut().filter(|partner| rule.is_outer(other) && has_ended(partner)) {
+            partner.left_unmatched = !sides[side].has(arrival.key, rule.range(other, partner.time), journal);
+            if partner.left_unmatched && !rule.retracts {
+                return Err(needs_a_retraction(rule, other, watermark.since(partner.time + rule.reach(other))));
             }
-            if !rule.retracts {
-                return Err(needs_a_retraction(rule, other, watermark.since(end)));
-            }
-            partner.left_unmatched = end < turn.watermarks.rows;
         }
         Ok(())
     }
@@ -236,7 +232,7 @@ fn runaway(arrival: &Arrival, rule: &Rule, matches: usize) -> Rejection {
 #[cold]
 fn needs_a_retraction(rule: &Rule, other: usize, by: Millis) -> Rejection {
     let detail = format!(
-        "it is too late by {}: the row of `{}` that it matches counts as unmatched. `mode: retracting`, or a \
+        "it is too late by {}: the row of `{}` that it matches has left unmatched. `mode: retracting`, or a \
          `watermark.delay` longer by as much, would have kept it",
         DisplayMillis(by),
         rule.names[other]

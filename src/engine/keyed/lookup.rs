@@ -14,8 +14,9 @@ pub struct Lookup {
     history: Millis,
     /// By the table's key, each named by its time. With `latest` a key has one, without a name.
     versions: Shelf<Version>,
-    /// For each message key, the table's keys that have come under it. A tombstone has only the former.
-    message_keys: Shelf<Box<[u8]>>,
+    /// For each message key, the table's keys that have come under it, each with its newest time there. A tombstone
+    /// has only the former.
+    message_keys: Shelf<Time>,
     waiting: Queue,
     /// The key of each version that replaces another, by its time.
     replacements: Queue,
@@ -49,6 +50,20 @@ impl Shelved for Version {
 
     fn bytes(&self) -> usize {
         self.bytes
+    }
+}
+
+impl Shelved for Time {
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put_time(*self);
+    }
+
+    fn read(stored: &[u8]) -> Result<Time, Damaged> {
+        Reader(stored).time()
+    }
+
+    fn bytes(&self) -> usize {
+        0
     }
 }
 
@@ -106,12 +121,20 @@ impl Lookup {
         let (key, parcel) = (arrival.key, &arrival.parcel);
         let message_key = parcel.record.and_then(|record| record.key);
         let version = Version::new(parcel.time, parcel.origin, message_key.unwrap_or_default(), parcel.whole()?);
-        if let Some(message_key) = message_key.filter(|it| self.message_keys.get(it, key, journal).is_none()) {
-            self.message_keys.put(message_key, key, Box::default(), journal);
-        }
         if self.as_of == AsOf::Latest {
+            let replaced = self.versions.get(key, &[], journal).map(|old| old.message_key.clone());
+            if let Some(other) = replaced.filter(|old| *old != version.message_key) {
+                self.message_keys.remove(other.as_bytes(), key, journal);
+            }
+            if let Some(message_key) = message_key.filter(|it| self.message_keys.get(it, key, journal).is_none()) {
+                self.message_keys.put(message_key, key, Time::END, journal);
+            }
             self.versions.put(key, &[], version, journal);
             return Ok(());
+        }
+        if let Some(message_key) = message_key.filter(|it| self.message_keys.get(it, key, journal) < Some(&parcel.time))
+        {
+            self.message_keys.put(message_key, key, parcel.time, journal);
         }
         // A tombstone goes by Kafka's timestamp, which can be after the time of the row that follows it.
         self.remove_from(key, &version, |other| other.row.is_null(), journal);
@@ -151,15 +174,29 @@ impl Lookup {
         }
     }
 
+    fn forget(&mut self, key: &[u8], time: Time, journal: &mut Journal) {
+        let Some(Version { message_key, .. }) = self.versions.remove(key, &ordered(time), journal) else { return };
+        if self.message_keys.get(message_key.as_bytes(), key, journal) == Some(&time) {
+            self.message_keys.remove(message_key.as_bytes(), key, journal);
+        }
+    }
+
     /// Of two with one time, the later in the topic stands.
     fn insert(&mut self, key: &[u8], version: Version, journal: &mut Journal) {
         let name = ordered(version.time);
         match self.versions.get(key, &name, journal).map(|same| same.origin) {
             Some(origin) if origin > version.origin => return,
+            Some(_)
+                if self.versions.get(key, &name, journal).is_some_and(|it| it.message_key != version.message_key) =>
+            {
+                self.forget(key, version.time, journal);
+            }
             Some(_) => {}
             None => {
                 let first = self.versions.elements(key, journal).front().map(|first| first.value.time);
-                first.into_iter().for_each(|first| drop(self.replacements.push(first.max(version.time), key.into())));
+                if let Some(first) = first {
+                    self.replacements.push(first.max(version.time), key.into());
+                }
             }
         }
         self.versions.put(key, &name, version, journal);
@@ -171,7 +208,9 @@ impl Keeper for Lookup {
     fn take(&mut self, arrival: &Arrival, turn: &mut Turn) -> Result<(), Rejection> {
         match arrival.side {
             0 if arrival.parcel.time < self.known_to(turn.watermarks.table) => return self.look_up(arrival, turn),
-            0 => drop(self.waiting.push(arrival.parcel.time, arrival.bytes.into())),
+            0 => {
+                self.waiting.push(arrival.parcel.time, arrival.bytes.into());
+            }
             _ if arrival.deletes => self.delete(arrival, turn.around.journal),
             _ => return self.upsert(arrival, turn.around.journal).map(|()| turn.counts().accepted += 1),
         }
@@ -202,7 +241,7 @@ impl Keeper for Lookup {
                 else {
                     break;
                 };
-                self.versions.remove(key, &ordered(first), journal);
+                self.forget(key, first, journal);
             }
             *budget -= 1;
         }

@@ -45,7 +45,7 @@ impl Plan {
         page.entry("reads", &format!("JSON from {topics}. A new pipeline starts at {start}."));
         page.entry("event time", &event_time(source, &written.time.value));
         page.entry("watermark", &watermark(&source.watermark));
-        let peers = self.sources.iter().filter(|peer| peer.idle_group == source.idle_group);
+        let peers = self.sources.iter().filter(|peer| source.follows(peer));
         page.entry("when idle", &idleness(&source.watermark, &all(peers.map(|peer| peer.name.as_str()))));
         let dead_letters = &self.dead_letter_topic;
         let on_error = match source.on_error {

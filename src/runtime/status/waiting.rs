@@ -183,8 +183,7 @@ impl<'a> Inquiry<'a> {
 
     fn at_source(&self, task: TaskId) -> Wait {
         let source = self.source(task);
-        let in_group =
-            |other: &TaskId| self.topology.source_of(*other).is_some_and(|it| it.idle_group == source.idle_group);
+        let in_group = |other: &TaskId| self.topology.source_of(*other).is_some_and(|it| source.follows(it));
         let peers: Vec<(TaskId, Peer)> =
             self.topology.tasks().filter(in_group).map(|other| (other, self.view.peer(other, self.clock))).collect();
         if !self.partition(task).idle {

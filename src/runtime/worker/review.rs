@@ -2,6 +2,7 @@
 
 use super::Worker;
 use crate::model::{Millis, Time};
+use crate::plan::Source;
 use crate::runtime::Until;
 use crate::runtime::board::View;
 use crate::runtime::service::Shared;
@@ -38,7 +39,7 @@ impl Worker {
         for (&task, running) in running.iter_mut() {
             running.known_end = view.ends.get(&task).copied().unwrap_or(0);
             let Some(source) = topology.source_of(task).filter(|_| !running.task.is_busy()) else { continue };
-            if view.ends.contains_key(&task) && !running.lags() {
+            if view.finishing || (view.ends.contains_key(&task) && !running.lags()) {
                 running.task.finish_loading();
             }
             running.idle = view.peer(task, clock).idle;
@@ -46,8 +47,8 @@ impl Worker {
             if view.input_has_ended || (view.finishing && shared.options.until == Until::Drained) {
                 raises.push((running, Time::END));
             } else if running.idle {
-                let rule = (source.idle_group, source.watermark.advance_when_idle);
-                raises.push((running, *targets.entry(rule).or_insert_with(|| target_of(rule, &view, shared))));
+                let rule = (source.idle_group, source.is_table, source.watermark.advance_when_idle);
+                raises.push((running, *targets.entry(rule).or_insert_with(|| target_of(source, &view, shared))));
             }
         }
         drop(view);
@@ -55,9 +56,11 @@ impl Worker {
     }
 }
 
-fn target_of((idle_group, advance_when_idle): (usize, bool), view: &View, shared: &Shared) -> Time {
+fn target_of(source: &Source, view: &View, shared: &Shared) -> Time {
     let topology = &shared.deployment.topology;
-    let group =
-        topology.tasks().filter(|&task| topology.source_of(task).is_some_and(|source| source.idle_group == idle_group));
-    idle_target(&group.map(|task| view.peer(task, &*shared.board.clock)).collect::<Vec<_>>(), advance_when_idle)
+    let group = topology.tasks().filter(|&task| topology.source_of(task).is_some_and(|other| source.follows(other)));
+    idle_target(
+        &group.map(|task| view.peer(task, &*shared.board.clock)).collect::<Vec<_>>(),
+        source.watermark.advance_when_idle,
+    )
 }

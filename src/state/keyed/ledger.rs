@@ -145,11 +145,6 @@ impl Ledger {
         flow
     }
 
-    #[inline]
-    pub fn earliest(&self) -> Time {
-        self.by_time.earliest()
-    }
-
     /// Forgets the items before `limit`, as far as the budget goes. One that was spilled is found until the next seal.
     #[inline]
     pub fn forget_before(&mut self, limit: Time, budget: &mut usize, journal: &mut Journal) {

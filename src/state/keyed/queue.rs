@@ -14,6 +14,8 @@ use std::ops::ControlFlow;
 /// Tests want many blocks of few items.
 const BLOCK_BYTES: usize = if cfg!(test) { 256 } else { 16 << 10 };
 
+const NO_BLOCK: (Time, u64) = (Time::END, 0);
+
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Item {
     pub time: Time,
@@ -28,8 +30,8 @@ pub struct Queue {
     /// Those that no block has.
     loose: BinaryHeap<Reverse<Item>>,
     loose_bytes: usize,
-    /// The time of the first block that has not been taken.
-    next_block: Time,
+    /// The time and number of the first item that is still in a block.
+    next_block: (Time, u64),
     /// The blocks before this key have been taken, though the entries show them until the next seal.
     taken_to: Vec<u8>,
     len: usize,
@@ -45,7 +47,7 @@ impl Item {
 impl Queue {
     pub fn new(area: Area) -> Queue {
         let (loose, taken_to) = (BinaryHeap::new(), Vec::new());
-        Queue { area, loose, loose_bytes: 0, next_block: Time::END, taken_to, len: 0, next_number: 0 }
+        Queue { area, loose, loose_bytes: 0, next_block: NO_BLOCK, taken_to, len: 0, next_number: 0 }
     }
 
     /// `time` must be before the end of time. Gives the item's number.
@@ -61,7 +63,12 @@ impl Queue {
     /// The end of time if it is empty.
     #[inline]
     pub fn earliest(&self) -> Time {
-        self.loose.peek().map_or(self.next_block, |Reverse(first)| first.time.min(self.next_block))
+        self.first().0
+    }
+
+    #[inline]
+    fn first(&self) -> (Time, u64) {
+        self.loose.peek().map_or(self.next_block, |Reverse(first)| (first.time, first.number).min(self.next_block))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,7 +78,7 @@ impl Queue {
     /// Takes the first item, if its time is before `limit`.
     #[inline]
     pub fn pop_before(&mut self, limit: Time, journal: &mut Journal) -> Option<Item> {
-        while self.next_block < limit && self.next_block == self.earliest() {
+        while self.next_block.0 < limit && self.next_block == self.first() {
             self.take_block(journal);
         }
         self.loose.peek().filter(|Reverse(first)| first.time < limit)?;
@@ -83,10 +90,10 @@ impl Queue {
     fn take_block(&mut self, journal: &mut Journal) {
         let Queue { area, loose, loose_bytes, next_block, taken_to, .. } = self;
         let mut taken: Option<Vec<u8>> = None;
-        *next_block = Time::END;
-        area.read(taken_to, &mut |mut key, block| {
+        *next_block = NO_BLOCK;
+        area.read(taken_to, &mut |key, block| {
             if taken.is_some() {
-                *next_block = read_ordered(&mut key)?;
+                *next_block = read_key(key)?;
                 return Ok(ControlFlow::Break(()));
             }
             taken = Some(key.0.to_vec());
@@ -111,7 +118,8 @@ impl Queue {
         let Queue { area, next_block, len, next_number, .. } = self;
         area.scan(&[], &mut |key, block| {
             read_block(key, block, &mut |time, number, body| {
-                (*len, *next_number, *next_block) = (*len + 1, (number + 1).max(*next_number), time.min(*next_block));
+                (*len, *next_number, *next_block) =
+                    (*len + 1, (number + 1).max(*next_number), (time, number).min(*next_block));
                 see(time, number, body)
             })?;
             goes_on(is_wanted)
@@ -122,9 +130,13 @@ impl Queue {
 /// Takes an item's time, number and body.
 type Seer<'a> = dyn FnMut(Time, u64, &[u8]) -> Result<(), Damaged> + 'a;
 
+fn read_key(mut key: Reader) -> Result<(Time, u64), Damaged> {
+    Ok((read_ordered(&mut key)?, u64::from_be_bytes(key.array()?)))
+}
+
 /// Each item's time and number are written as steps from the last one's, and the first's from the key.
-fn read_block(mut key: Reader, block: &[u8], see: &mut Seer) -> Result<(), Damaged> {
-    let (mut time, mut number) = (read_ordered(&mut key)?, u64::from_be_bytes(key.array()?));
+fn read_block(key: Reader, block: &[u8], see: &mut Seer) -> Result<(), Damaged> {
+    let (mut time, mut number) = read_key(key)?;
     let mut block = Reader(block);
     while !block.is_empty() {
         time = Time(time.0.saturating_add_unsigned(block.unsigned()?));
@@ -147,7 +159,7 @@ impl Collection for Queue {
     }
 
     fn seal(&mut self, journal: &mut Journal) {
-        self.next_block = self.earliest();
+        self.next_block = self.first();
         let mut items = std::mem::take(&mut self.loose).into_vec();
         items.sort_unstable_by_key(|Reverse(item)| (item.time, item.number));
         let (mut items, mut block) = (items.into_iter().map(|Reverse(item)| item).peekable(), Vec::new());

@@ -86,6 +86,17 @@ fn a_queue_gives_its_items_by_time_and_arrival() {
 }
 
 #[test]
+fn items_of_one_time_come_back_a_block_at_a_time() {
+    let mut rig = Rig::new(Queue::new);
+    for _ in 0..1000 {
+        rig.it.push(Time(1), [7; 30].into());
+    }
+    rig.seal(0);
+    assert_eq!(rig.it.pop_before(Time::END, &mut rig.journal).unwrap().number, 0);
+    assert_eq!(rig.journal.changes.len(), 1);
+}
+
+#[test]
 fn a_ledger_finds_all_that_it_has_not_forgotten() {
     for seed in 0..30 {
         let (mut random, mut rig, mut plain) = (fastrand::Rng::with_seed(seed), Rig::new(Ledger::new), Vec::new());

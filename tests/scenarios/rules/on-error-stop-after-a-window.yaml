@@ -1,4 +1,4 @@
-# `on_error: stop` also holds for a window's result, past a shuffle.
+# `on_error: stop` also holds for an earlier step's result, past a shuffle.
 pipeline:
   name: billing
   sources:
@@ -12,4 +12,4 @@ partitions: {usage: 2}
 script:
   - send: {value: {ts: 2026-03-02T12:05:00Z, plan: gold}}
   - end
-  - stopped: "`hours` cannot use a window's result (expression)"
+  - stopped: "`hours` cannot use an earlier step's result (expression)"

@@ -79,7 +79,7 @@ fn a_message_of_rows_with_many_matches_is_taken_a_little_at_a_time() {
     assert!(cluster.tasks[task].is_busy() && cluster.output.messages.iter().count() < 5000);
 
     cluster.interruptions = Some(fastrand::Rng::with_seed(2));
-    cluster.restart(task);
+    cluster.commit(task);
     cluster.end();
     assert_eq!(cluster.outcome.panes[0].len(), 150 * 150);
 }
