@@ -111,5 +111,5 @@ fn the_schema_is_closed_and_has_only_what_is_built() {
     let step = &schema["properties"]["steps"]["additionalProperties"];
     assert_eq!(step["additionalProperties"], false);
     assert!(step["properties"]["allowed_lateness"]["description"].is_string());
-    assert!(step["properties"].get("dedup").is_some());
+    assert!(schema["properties"]["http"]["properties"].as_object().unwrap().get("token").is_none());
 }

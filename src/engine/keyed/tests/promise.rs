@@ -48,6 +48,8 @@ fn run(case: &Case, rng: &mut Rng) -> Cluster {
     }
     let links = Vec::from_iter(cluster.in_flight.keys().copied());
     let mut clock = Time(4_102_444_800_000);
+    // Rows come after their partners have left only if watermarks get through while there is still input.
+    let keeps_step = rng.bool();
     while !unread.is_empty() {
         let task = rng.usize(..cluster.tasks.len());
         match rng.u8(..16) {
@@ -60,8 +62,10 @@ fn run(case: &Case, rng: &mut Rng) -> Cluster {
                 cluster.set_clock(clock);
             }
             7..11 if !links.is_empty() => cluster.deliver(links[rng.usize(..links.len())], rng.usize(1..9)),
+            11 if keeps_step => cluster.settle(),
             _ => {
-                let task = *rng.choice(unread.keys()).unwrap();
+                let first = unread.keys().min_by_key(|task| unread[task].last().unwrap().id).filter(|_| keeps_step);
+                let task = *first.or(rng.choice(unread.keys())).unwrap();
                 cluster.send(task, &unread.get_mut(&task).unwrap().pop().unwrap().json());
                 unread.retain(|_, events| !events.is_empty());
             }
