@@ -2,15 +2,20 @@ use super::*;
 use crate::config::{Config, Environment};
 use crate::model::Time;
 use crate::plan::Input;
+use crate::registry::tests::Emits;
 use std::time::Duration;
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_mins(1);
 const HOUR: Duration = Duration::from_hours(1);
 
+fn registry() -> Registry {
+    Registry::new().process("p", Emits(&["x"]))
+}
+
 fn planned(pipeline: Pipeline) -> Result<Config, String> {
     let environment = Environment::from([("HOME".into(), "/home".into())]);
-    let config = Config::of_the_program(&environment, &Registry::new().pipeline(pipeline), Input::Ends);
+    let config = Config::of_the_program(&environment, &registry().pipeline(pipeline), Input::Ends);
     config.unwrap().map_err(|error| error.0)
 }
 
@@ -18,7 +23,7 @@ fn planned(pipeline: Pipeline) -> Result<Config, String> {
 #[track_caller]
 fn assert_same(pipeline: Pipeline, file: &str) {
     let built = planned(pipeline).unwrap_or_else(|error| panic!("{error}"));
-    let read = Config::parse(file, "p.yaml", &Environment::new(), &Registry::new(), Input::Ends);
+    let read = Config::parse(file, "p.yaml", &Environment::new(), &registry(), Input::Ends);
     let read = read.unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(built.plan.explain(&built.spec), read.plan.explain(&read.spec));
     let whole = |config: &Config| format!("{:?} {:?}", config.plan, config.settings);
@@ -159,6 +164,84 @@ fn triggers_make_the_plan_of_their_file() {
     ] {
         let step = counting(Windowing::fixed(HOUR)).trigger(trigger).mode(Mode::Discarding);
         assert_same(around(step), &file_around(&format!("window: {{fixed: 1h}}, mode: discarding, trigger: {file}")));
+    }
+}
+
+#[test]
+fn tables_joins_and_keyed_steps_make_the_plan_of_their_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let prices = folder.path().join("prices.csv").display().to_string();
+    std::fs::write(&prices, "sku,price\na,2\n").unwrap();
+    let items = Step::new(&["orders"])
+        .unnest("item", "items")
+        .lookup("price", "prices", &["item.sku"], AsOf::EventTime)
+        .lookup("customer", "customers", &["shop", "customer_id"], AsOf::Latest)
+        .dedup(&["id", "item.sku"], HOUR);
+    let (left, right) = (("items", &["id"][..]), ("payments", &["order_id"][..]));
+    for (join, kind) in
+        [(Join::inner(left, right), "inner"), (Join::left(left, right), "left"), (Join::full(left, right), "full")]
+    {
+        let pipeline = Pipeline::new("p")
+            .source("orders", Source::new())
+            .source("payments", Source::new())
+            .topic_table("customers", Source::new().topics(&["crm"]).time("since"), &["shop", "id"])
+            .file_table("prices", &prices, &["sku"])
+            .step("items", items.clone())
+            .step("paid", Step::join(join.before(SECOND).after(MINUTE)).select("id", "items.id"))
+            .sink("out", Sink::new(&["paid"]));
+        let file = format!(
+            "
+name: p
+sources: {{orders: {{}}, payments: {{}}}}
+tables:
+  customers: {{topic: crm, time: since, key: [shop, id]}}
+  prices: {{file: '{prices}', key: sku}}
+steps:
+  items:
+    from: orders
+    unnest: {{item: items}}
+    lookup:
+      price: {{table: prices, by: item.sku}}
+      customer: {{table: customers, by: [shop, customer_id], as_of: latest}}
+    dedup: {{by: [id, item.sku], within: 1h}}
+  paid:
+    join: {{left: items, right: payments, key: {{items: id, payments: order_id}}, kind: {kind}, before: 1s, after: 1m}}
+    select: {{id: items.id}}
+sinks: {{out: {{from: paid}}}}"
+        );
+        assert_same(pipeline, &file);
+    }
+    let step = Step::new(&["in"]).key(&["k"]).process("p");
+    assert_same(around(step), &file_around("key: k, process: p").replace("aggregate: {n: count(*)}, ", ""));
+}
+
+#[test]
+fn formats_make_the_plan_of_their_file() {
+    let with_registry =
+        |pipeline: Pipeline| pipeline.setting(&["kafka", "schema_registry", "url"], "http://registry.test");
+    for (source, sink, files) in [
+        (
+            Format::csv(&["a", "b"]).option("separator", ";"),
+            Format::json(),
+            ["{csv: {columns: [a, b], separator: ;}}", "json"],
+        ),
+        (Format::avro().option("subject", "s"), Format::avro(), ["{avro: {subject: s}}", "avro"]),
+        (Format::protobuf(), Format::connect_json(), ["protobuf", "connect_json"]),
+        (Format::json_schema(), Format::json(), ["json_schema", "json"]),
+        (Format::text(), Format::json(), ["text", "json"]),
+    ] {
+        let pipeline = Pipeline::new("p")
+            .source("in", Source::new().format(source))
+            .step("s", counting(Windowing::global()))
+            .sink("out", Sink::new(&["s"]).format(sink));
+        let file = file_around("window: global").replace("in: {}", &format!("in: {{format: {}}}", files[0])).replace(
+            "{from: s}}",
+            &format!(
+                "{{from: s, format: {}}}}}, kafka: {{schema_registry: {{url: 'http://registry.test'}}}}",
+                files[1]
+            ),
+        );
+        assert_same(with_registry(pipeline), &file);
     }
 }
 

@@ -53,7 +53,8 @@ impl<'a, State> Context<'a, State> {
         self.turn.time
     }
 
-    /// The step's watermark: [`Time::START`] until it first moves, and [`Time::END`] once the input has ended.
+    /// The step's watermark, or that of the row's own partition if it is later. It is [`Time::START`] until it first
+    /// moves, and [`Time::END`] once the input has ended.
     pub fn watermark(&self) -> Time {
         self.turn.watermark
     }

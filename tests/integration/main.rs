@@ -20,6 +20,7 @@ mod instances;
 mod keyed;
 mod measure;
 mod outage;
+mod outside;
 mod refusals;
 mod security;
 mod state_directory;
@@ -32,6 +33,9 @@ use std::process::ExitCode;
 const THREADS: usize = 6;
 
 fn main() -> ExitCode {
+    if std::env::var_os(outside::program::MOOD).is_some() {
+        return outside::program::main();
+    }
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert(THREADS);
     // The slowest come first.
@@ -42,6 +46,7 @@ fn main() -> ExitCode {
         backfill::trials(),
         forwarding::trials(),
         crashes::trials(),
+        outside::trials(),
         changes::trials(),
         state_directory::trials(),
         refusals::trials(),
