@@ -2,6 +2,7 @@
 
 mod draft;
 mod fields;
+mod framed;
 mod sample;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,6 @@ use std::path::{Path, PathBuf};
 
 const PIPELINE: &str = "pipeline.yaml";
 const SCENARIO: &str = "pipeline.test.yaml";
-const BROKERS: &str = "TIDEPANE_KAFKA_BROKERS";
 
 #[derive(Args, Default)]
 pub struct InitArguments {
@@ -30,12 +30,15 @@ pub struct InitArguments {
     /// Write them for the records of this file: JSON Lines, a JSON array or CSV; `-` is standard input
     #[arg(long, value_name = "PATH", group = "sample")]
     file: Option<PathBuf>,
-    /// Write them for the JSON records of this topic. TIDEPANE_KAFKA_* variables give TLS and SASL
+    /// Write them for the records of this topic. TIDEPANE_KAFKA_* variables give TLS and SASL
     #[arg(long, group = "sample")]
     topic: Option<String>,
     /// The brokers to ask, and to name in the pipeline [default: TIDEPANE_KAFKA_BROKERS, or localhost:9092]
     #[arg(long, value_name = "HOST:PORT", requires = "sample")]
     brokers: Option<String>,
+    /// For a topic of Avro, Protobuf or JSON Schema [default: TIDEPANE_KAFKA_SCHEMA_REGISTRY]
+    #[arg(long, value_name = "URL", requires = "topic")]
+    schema_registry: Option<String>,
     /// The field that holds the event time [default: the likeliest]
     #[arg(long, value_name = "FIELD", requires = "sample")]
     time: Option<String>,
@@ -73,7 +76,9 @@ fn draft(arguments: &InitArguments) -> Result<Draft, Failure> {
         return Ok(Draft { pipeline, scenario, findings: String::new() });
     }
     let mut environment = environment();
-    environment.extend(arguments.brokers.clone().map(|brokers| (BROKERS.to_owned(), brokers)));
+    for (key, option) in [("BROKERS", &arguments.brokers), ("SCHEMA_REGISTRY", &arguments.schema_registry)] {
+        environment.extend(option.clone().map(|value| (format!("TIDEPANE_KAFKA_{key}"), value)));
+    }
     let kafka = KafkaSettings::from_environment(&environment)?;
     let (sample, origin, topic) = match (&arguments.file, arguments.topic.clone().unwrap_or_default()) {
         (Some(path), _) => {
@@ -86,12 +91,11 @@ fn draft(arguments: &InitArguments) -> Result<Draft, Failure> {
         }
         (None, topic) => {
             let log = Kafka::new(&kafka, "tidepane-init").map_err(Failure::failed)?;
-            (Sample::of_topic(&log, &topic)?, format!("the topic {topic}"), topic)
+            (Sample::of_topic(&log, &topic, kafka.schema_registry.as_ref())?, format!("the topic {topic}"), topic)
         }
     };
     let (time, time_format) = (arguments.time.as_deref(), arguments.time_format.as_deref());
-    draft::draft(&sample, &Request { origin, topic, brokers: &kafka.brokers, time, time_format })
-        .map_err(Failure::Failed)
+    draft::draft(&sample, &Request { origin, topic, kafka: &kafka, time, time_format }).map_err(Failure::Failed)
 }
 
 fn open(path: &Path) -> Result<(Box<dyn Read>, String), Failure> {

@@ -5,6 +5,7 @@ use super::sample::Sample;
 use super::text::{expression, quoted, setting, shown, yaml};
 use super::times::{Disorder, Timing};
 use crate::codec::TimeFormat;
+use crate::config::KafkaSettings;
 use crate::model::{DisplayMillis, Time, Value};
 use indicatif::HumanCount;
 use rust_decimal::Decimal;
@@ -17,7 +18,7 @@ pub struct Request<'a> {
     /// What the sample is of, in words.
     pub origin: String,
     pub topic: String,
-    pub brokers: &'a str,
+    pub kafka: &'a KafkaSettings,
     pub time: Option<&'a str>,
     pub time_format: Option<&'a str>,
 }
@@ -136,8 +137,11 @@ impl Choices<'_, '_> {
         page.line("#\n# The step is only a start. `tidepane explain` says in words what the file will do.\n", "");
         page.line(&format!("name: {}", setting(&name)), "the consumer group, and the prefix of internal topics");
         page.line("\nkafka:", "");
-        page.line(&format!("  brokers: {}", setting(request.brokers)), "TIDEPANE_KAFKA_BROKERS wins over this");
-        self.source(request, &mut page);
+        page.line(&format!("  brokers: {}", setting(&request.kafka.brokers)), "TIDEPANE_KAFKA_BROKERS wins over this");
+        if let Some(registry) = request.kafka.schema_registry.as_ref().filter(|_| sample.language.is_some()) {
+            page.line(&format!("  schema_registry: {}", setting(&registry.to_string())), "");
+        }
+        self.source(sample, request, &mut page);
         self.step(&mut page);
         page.line(&format!("\nsinks:\n  results:\n    from: summary\n    topic: {}", setting(&name)), "");
         page.line(
@@ -147,9 +151,12 @@ impl Choices<'_, '_> {
         page.0
     }
 
-    fn source(&self, request: &Request, page: &mut Page) {
+    fn source(&self, sample: &Sample, request: &Request, page: &mut Page) {
         page.line("\nsources:\n  events:", "");
         page.line(&format!("    topic: {}", setting(&request.topic)), "it must exist; all other topics are created");
+        if let Some(language) = sample.language {
+            page.line(&format!("    format: {}", language.word()), "scenarios and files hold its records as JSON");
+        }
         let about_time = match (self.timing.field, &self.other_times[..]) {
             (None, _) => "when the record was sent, by Kafka's stamp".into(),
             (_, []) => "when it happened".into(),

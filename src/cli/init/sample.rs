@@ -1,9 +1,11 @@
 //! Takes records from a file or a topic.
 
+use super::framed::Unframer;
 use crate::cli::Failure;
-use crate::codec::parse_json;
+use crate::codec::{Language, parse_json};
+use crate::config::Endpoint;
 use crate::file::{Columns, Records};
-use crate::model::{Rejection, Time, Value};
+use crate::model::{Record, Rejection, Time, Value};
 use crate::runtime::{Log, Partition, Progress, Seek};
 use std::io::Read;
 use std::ops::ControlFlow;
@@ -20,6 +22,8 @@ pub struct Sample {
     pub records: Vec<Sampled>,
     /// How many were not objects, and what was wrong with the first.
     pub unread: usize,
+    /// That of its schemas, if a registry has them.
+    pub language: Option<Language>,
     first_fault: Option<String>,
     bytes: usize,
 }
@@ -47,7 +51,7 @@ impl Sample {
     }
 
     /// The last records of its first partitions that have any.
-    pub fn of_topic(log: &dyn Log, topic: &str) -> Result<Sample, Failure> {
+    pub fn of_topic(log: &dyn Log, topic: &str, registry: Option<&Endpoint>) -> Result<Sample, Failure> {
         let count = log.partition_count(topic).map_err(Failure::failed)?;
         let count = count
             .ok_or_else(|| Failure::Failed(format!("there is no topic `{topic}`. Check its name, and `--brokers`")))?;
@@ -60,26 +64,42 @@ impl Sample {
             |&at: &usize| reader.open(partitions[at], starts[at].max(ends[at] - share)).map(|cursor| (at, cursor));
         let mut cursors = filled.iter().map(open).collect::<Result<Vec<_>, _>>().map_err(Failure::failed)?;
 
-        let (mut sample, started) = (Sample::default(), Instant::now());
+        let (mut sample, mut unframer, started) = (Sample::default(), registry.map(Unframer::new), Instant::now());
         while let Some((at, cursor)) = cursors.last_mut().filter(|_| !sample.is_full() && started.elapsed() < PATIENCE)
         {
+            let mut outcome = Ok(());
             let progress = cursor.read(&mut |record| {
-                if let Some(value) = record.value {
-                    sample.add(*at, Some(record.timestamp).filter(|time| time.is_finite()), value, None);
-                }
-                if record.offset + 1 < ends[*at] && !sample.is_full() {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
+                outcome = sample.add_record(*at, record, unframer.as_mut());
+                match outcome.is_ok() && record.offset + 1 < ends[*at] && !sample.is_full() {
+                    true => ControlFlow::Continue(()),
+                    false => ControlFlow::Break(()),
                 }
             });
+            outcome?;
             match progress.map_err(Failure::failed)? {
                 Progress::Drained => std::thread::park_timeout(Duration::from_millis(50)),
                 Progress::Paused | Progress::Reached(_) => drop(cursors.pop()),
             }
             reader.attend();
         }
+        sample.language = unframer.and_then(|unframer| unframer.language());
         sample.checked(&format!("the topic `{topic}`"))
+    }
+
+    fn add_record(
+        &mut self,
+        partition: usize,
+        record: &Record,
+        unframer: Option<&mut Unframer>,
+    ) -> Result<(), Failure> {
+        let Some(value) = record.value else { return Ok(()) };
+        let timestamp = Some(record.timestamp).filter(|time| time.is_finite());
+        match unframer.map_or(Ok(None), |unframer| unframer.json(record)).map_err(Failure::failed)? {
+            Some(Ok(json)) => self.add(partition, timestamp, &json, None),
+            Some(Err(rejection)) => self.add(partition, timestamp, &[], Some(rejection)),
+            None => self.add(partition, timestamp, value, None),
+        }
+        Ok(())
     }
 
     fn is_full(&self) -> bool {
@@ -90,7 +110,9 @@ impl Sample {
         self.bytes += text.len();
         let fault = match rejection.map_or_else(|| parse_json(text), Err) {
             Ok(value @ Value::Object(_)) => return self.records.push(Sampled { partition, timestamp, value }),
-            _ if text.len() >= 5 && text[0] == 0 => "it starts like Avro or Protobuf from a schema registry".into(),
+            _ if text.len() >= 5 && text[0] == 0 => {
+                "it starts with a schema's id, so `--schema-registry` must name the registry that has that".into()
+            }
             Ok(other) => format!("it is {}, and no JSON object", other.type_of()),
             Err(rejection) => rejection.detail,
         };

@@ -5,6 +5,7 @@ use crate::kafka::EmbeddedBroker;
 use crate::plan::Input;
 use crate::runtime::{Log, Partition, Seek, TopicSpec};
 use crate::scenario::run_scenario;
+use crate::web::tests::{answer, serve};
 use serde_json::json;
 
 /// 2026-01-13T12:00:00Z.
@@ -147,18 +148,31 @@ fn a_sample_that_teaches_nothing_says_why() {
     }
 }
 
-#[test]
-fn a_topic_without_a_time_field_goes_by_kafka_s_stamp() {
+/// Likewise, for a topic with these records.
+fn written_for_topic(records: &[&[u8]], schema_registry: Option<String>) -> Result<String, String> {
     let (broker, root) = (EmbeddedBroker::start().unwrap(), tempfile::tempdir().unwrap());
     let (log, feeder) = (broker.connect("test").unwrap(), broker.feeder("clicks").unwrap());
     log.provide_topics(&[TopicSpec { name: "clicks".into(), partitions: 2, settings: Vec::new() }]).unwrap();
-    ["a", "b", "a"].iter().for_each(|page| feeder.send(json!({"page": page}).to_string().as_bytes()).unwrap());
-    while log.offsets(&[Partition { topic: "clicks", index: 0 }], Seek::End).unwrap() != [3] {}
-    let (topic, brokers) = (Some("clicks".into()), Some(broker.address.clone()));
-    init(&InitArguments { folder: root.path().into(), topic, brokers, ..InitArguments::default() }, &mut Vec::new())
-        .unwrap();
-    assert_has(
-        &assert_works(root.path()),
-        &["from 3 records of the topic clicks", "time: _timestamp", "key: [page]", &broker.address],
-    );
+    records.iter().for_each(|record| feeder.send(record).unwrap());
+    while log.offsets(&[Partition { topic: "clicks", index: 0 }], Seek::End).unwrap() != [records.len() as i64] {}
+    let (folder, topic, brokers) = (root.path().into(), Some("clicks".into()), Some(broker.address.clone()));
+    let arguments = InitArguments { folder, topic, brokers, schema_registry, ..InitArguments::default() };
+    init(&arguments, &mut Vec::new()).map(|()| assert_works(root.path())).map_err(|failure| failure.to_string())
+}
+
+#[test]
+fn a_topic_without_a_time_field_goes_by_kafka_s_stamp() {
+    let pipeline = written_for_topic(&[br#"{"page":"a"}"#, br#"{"page":"b"}"#, br#"{"page":"a"}"#], None).unwrap();
+    assert_has(&pipeline, &["from 3 records of the topic clicks", "time: _timestamp", "key: [page]", "'127.0.0.1:"]);
+}
+
+#[test]
+fn a_topic_of_avro_is_read_through_its_registry() {
+    let created = json!({"name": "created", "type": {"type": "long", "logicalType": "timestamp-millis"}});
+    let schema = json!({"type": "record", "name": "Click", "fields": [created, {"name": "page", "type": "string"}]});
+    let (url, _requests) = serve(None, vec![answer(200, &json!({"schema": schema.to_string()}).to_string())]);
+    let records: [&[u8]; 3] = [b"\0\0\0\0\x07\x02\x02a", b"\0\0\0\0\x07\x04\x02b", b"\0\0\0\0\x07\x06\x02a"];
+    assert_has(&written_for_topic(&records, None).unwrap_err(), &["`--schema-registry` must name"]);
+    let pipeline = written_for_topic(&records, Some(url.replace("//", "//me:hunter2@"))).unwrap();
+    assert_has(&pipeline, &["format: avro", "time: created", "key: [page]", &format!("schema_registry: '{url}'")]);
 }

@@ -22,10 +22,25 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 static SELF_EVIDENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"://(\S+)@|(?s)-----BEGIN(.*?)(?:-----END|\z)"));
 
 /// Their values are the user's own names and expressions, in which `tokens` is only a field.
-const OWN_WORDS: [&str; 10] =
-    ["name", "topic", "from", "time", "where", "key", "gap_by", "aggregate", "having", "select"];
+const OWN_WORDS: &[&str] = &[
+    "name",
+    "topic",
+    "from",
+    "time",
+    "where",
+    "key",
+    "gap_by",
+    "aggregate",
+    "having",
+    "select",
+    "unnest",
+    "dedup",
+    "lookup",
+    "join",
+    "process",
+];
 
-/// Stands for the name of any source, step or sink.
+/// Stands for the name of any source, table, step or sink.
 const STAGE: &str = "*";
 
 pub(in crate::config) fn is_secret_name(name: &str) -> bool {
@@ -60,7 +75,7 @@ impl Survey {
             if !value.is_left_out() {
                 self.keys.push(key.span.start);
             }
-            if matches!(parent, "sources" | "steps" | "sinks") && value.text().is_none() {
+            if matches!(parent, "sources" | "tables" | "steps" | "sinks") && value.text().is_none() {
                 self.own_words.push(key.span.clone());
                 self.visit(value, STAGE);
             } else if OWN_WORDS.contains(&key.value.as_str()) && matches!(parent, STAGE | "session" | "") {

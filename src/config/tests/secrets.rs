@@ -60,6 +60,13 @@ fn only_the_secret_is_hidden() {
 
     let step = "tokens: {from: s, key: token, where: secret = 1, window: 1m, aggregate: {api_keys: sum(tokens)}}";
     assert_one_error(&format!("{MINIMAL}steps:\n  {step}"), &[], step);
+
+    for (section, line) in
+        [("steps", "j: {join: {left: a, right: b, key: id}, x: 1}"), ("tables", "t: {key: id, x: 1}")]
+    {
+        let error = refused(&format!("{MINIMAL}{section}: {{{line}}}"), &[]);
+        assert!(error.contains(line), "{error}");
+    }
 }
 
 #[test]
