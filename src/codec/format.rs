@@ -72,6 +72,11 @@ impl Format {
         self.registered().is_some_and(|format| format.decodes_keys)
     }
 
+    /// Whether it is a mistake to read a field that its schema lacks.
+    pub fn checks_fields(&self) -> bool {
+        !matches!(self.encoding, Encoding::WithSchema(SchemaFormat { checks_fields: false, .. }))
+    }
+
     /// The type of each kind of record that a source is known to have. None while the registry has yet to say.
     pub fn record_types(&self) -> Option<Vec<DataType>> {
         let record = |fields| Some(vec![DataType::Record(fields)]);

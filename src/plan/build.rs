@@ -47,6 +47,7 @@ fn check_and_compile(spec: &PipelineSpec, registry: &Registry, input: Input, pro
         problems,
     };
 
+    builder.check_fields();
     builder.flow(Node::Unknown, &mut Row::default(), &View::default());
     let groups = graph.idle_groups().into_iter().enumerate();
     let sources: Vec<Option<Source>> = groups.map(|(source, group)| builder.source(source, group)).collect();

@@ -24,12 +24,14 @@ impl Builder<'_> {
         };
         let value = view.value.clone().or_else(|| dialect.and_then(|_| self.fields_of_records(sink, row, view)));
         row.carries_record |= value.is_none();
+        // Named fields have what was added among them.
+        let added = if value.is_none() { view.added.clone() } else { Vec::new() };
         let mut shape = Shape { key: view.key.clone(), value, windowed: row.window.is_some() };
         if envelope != Envelope::Pane {
             self.flatten(sink, row, &mut shape);
         }
         let typed = dialect.and_then(|dialect| self.typed_encoder(sink, dialect, &shape, view));
-        Emit { sink, encoder: typed.unwrap_or_else(|| Encoder::new(envelope, shape)), added: view.added.clone() }
+        Emit { sink, encoder: typed.unwrap_or_else(|| Encoder::new(envelope, shape)), added }
     }
 
     /// What a sink with a schema writes of a record that no `select` has shaped.

@@ -1,95 +1,79 @@
-//! Reports the fields that a pipeline reads and a source's schema does not have.
+//! Reports the fields that a pipeline reads and its sources' schemas do not have.
 
-use super::SourceId;
 use super::build::Builder;
 use super::graph::Node;
-use super::parsed::{Expression, ParsedStep};
+use super::parsed::ParsedStep;
 use super::problems::{quoted, suggestion};
 use super::spec::Span;
-use crate::codec::{DataType, Encoding, Format};
+use super::types::{Gap, Types};
+use crate::codec::DataType;
 use crate::expr::{Syntax, SyntaxError};
 
 impl Builder<'_> {
-    pub(super) fn check_fields<'p>(
-        &mut self,
-        id: SourceId,
-        paths: impl Iterator<Item = &'p Vec<String>>,
-        time: Option<&Expression>,
-    ) {
-        let (graph, source) = (self.graph, &self.graph.spec.sources[id]);
-        let kinds = checked_types(&source.format.value);
-        for path in paths.filter(|path| lacks(&kinds, path)) {
-            let (message, fix) = explain(&source.name.value, &source.format.value, &kinds, path);
-            let mut places: Vec<_> = time.iter().map(|time| (&time.span, &time.value, true)).collect();
-            for (parsed, (step, ways)) in self.parsed.iter().zip(graph.steps.iter().zip(&graph.step_ways)) {
-                if ways.iter().any(|way| way.root == Node::Source(id)) {
-                    // A union reads each field from all its inputs, and only one need have it.
-                    let all_lack_it = ways.iter().all(|way| match way.root {
-                        Node::Source(other) => lacks(&checked_types(&graph.spec.sources[other].format.value), path),
-                        _ => false,
-                    });
-                    places.extend(of_input(parsed, step.groups()).map(|(span, syntax)| (span, syntax, all_lack_it)));
-                }
+    /// A union reads each field from all its inputs, so only one need have it.
+    pub(super) fn check_fields(&mut self) {
+        let (graph, sources) = (self.graph, &self.graph.spec.sources);
+        if sources.iter().all(|source| source.format.value.record_types().is_none_or(|kinds| kinds.is_empty())) {
+            return;
+        }
+        let (types, mut faults) = (Types::new(self), Vec::new());
+        let mut check = |inputs: &[Node], span: &Span, syntax: &Syntax| {
+            for (path, at) in syntax.fields() {
+                let explained = self.explain_gaps(path, &types.gaps(inputs, path));
+                faults.extend(explained.map(|(message, fix)| (span.clone(), SyntaxError { at, message, fix })));
             }
-            let mut is_placed = false;
-            for (span, syntax, is_at_fault) in places {
-                for (_, at) in syntax.fields().into_iter().filter(|(named, _)| named == path) {
-                    is_placed = true;
-                    if is_at_fault {
-                        self.problems.add_within(span, SyntaxError { at, message: message.clone(), fix: fix.clone() });
-                    }
-                }
-            }
-            if !is_placed {
-                self.problems.add(&source.format.span, message, fix);
+        };
+        for (id, source) in sources.iter().enumerate() {
+            if let Ok(time) = Syntax::parse(&source.time.value) {
+                check(&[Node::Source(id)], &source.time.span, &time);
             }
         }
+        for (step, parsed) in self.parsed.iter().enumerate() {
+            let [own, other] = [0, 1].map(|side| Vec::from_iter(types.inputs(step, side)));
+            of_input(parsed, graph.steps[step].groups()).for_each(|(span, syntax)| check(&own, span, syntax));
+            parsed.by[1].iter().for_each(|part| check(&other, &part.span, &part.value));
+        }
+        faults.into_iter().for_each(|(span, fault)| self.problems.add_within(&span, fault));
+    }
+
+    /// The message and the fix, for the gaps that lie furthest along the path.
+    fn explain_gaps(&self, path: &[String], gaps: &[Gap]) -> Option<(String, String)> {
+        let furthest = gaps.iter().min_by_key(|gap| gap.names_left)?;
+        let (depth, mut known) = (path.len() - furthest.names_left, Vec::new());
+        for gap in gaps.iter().filter(|gap| gap.names_left == furthest.names_left) {
+            if let DataType::Record(fields) = &gap.owner {
+                known.extend(fields.iter().map(|(name, _)| name.as_str()));
+            }
+        }
+        known.sort_unstable();
+        known.dedup();
+        let mut fix = match known[..] {
+            [] if depth > 0 => {
+                format!("{} is {}, which has no such field", quoted(&path[..depth].join(".")), furthest.owner)
+            }
+            [] => "they have no fields".to_owned(),
+            _ => suggestion(&path[depth], &known),
+        };
+        let field = quoted(&path[..=depth].join("."));
+        let Some(source) = furthest.source.map(|source| &self.graph.spec.sources[source]) else {
+            return Some((format!("the schema has no field {field}"), fix));
+        };
+        if source.format.value.registered().is_some() {
+            let stop = if fix.ends_with('?') { "" } else { "." };
+            fix +=
+                &format!("{stop} If a later schema will have it, give the `format` the option `check_fields: false`");
+        }
+        Some((format!("the records of {} have no field {field}", quoted(&source.name.value)), fix))
     }
 }
 
-/// None, unless fields are to be checked against them.
-fn checked_types(format: &Format) -> Vec<DataType> {
-    match &format.encoding {
-        Encoding::WithSchema(options) if !options.checks_fields => Vec::new(),
-        _ => format.record_types().unwrap_or_default(),
-    }
-}
-
-fn lacks(kinds: &[DataType], path: &[String]) -> bool {
-    !kinds.is_empty() && kinds.iter().all(|kind| kind.at(path).is_err())
-}
-
-/// The expressions that read a step's input.
+/// The expressions that read a step's input, or the left one of a join.
 fn of_input(step: &ParsedStep, groups: bool) -> impl Iterator<Item = (&Span, &Syntax)> {
     let columns = step.key.iter().chain(step.select.iter().flatten().filter(move |_| !groups));
-    let expressions = columns.map(|column| &column.expression).chain([&step.filter, &step.gap_by]).flatten();
+    let single = columns.map(|column| &column.expression).chain([&step.unnest, &step.filter, &step.gap_by]).flatten();
     let calls = step
         .calls
         .iter()
         .flat_map(|call| call.value.arguments.iter().chain(&call.value.filter).map(|argument| (&call.span, argument)));
-    expressions.map(|expression| (&expression.span, &expression.value)).chain(calls)
-}
-
-fn explain(source: &str, format: &Format, kinds: &[DataType], path: &[String]) -> (String, String) {
-    let lacking: Vec<_> = kinds.iter().filter_map(|kind| kind.at(path).err()).collect();
-    let depth = lacking.iter().map(|it| it.depth).max().unwrap_or(0);
-    let (mut known, mut owner) = (Vec::new(), &DataType::Unknown);
-    for lacking in lacking.iter().filter(|it| it.depth == depth) {
-        owner = lacking.owner;
-        if let DataType::Record(fields) = owner {
-            known.extend(fields.iter().map(|(name, _)| name.as_str()));
-        }
-    }
-    known.sort_unstable();
-    known.dedup();
-    let mut fix = match known[..] {
-        [] if depth > 0 => format!("{} is {owner}, which has no such field", quoted(&path[..depth].join("."))),
-        [] => "they have no fields".to_owned(),
-        _ => suggestion(&path[depth], &known),
-    };
-    if format.registered().is_some() {
-        let stop = if fix.ends_with('?') { "" } else { "." };
-        fix += &format!("{stop} If a later schema will have it, give the `format` the option `check_fields: false`");
-    }
-    (format!("the records of {} have no field {}", quoted(source), quoted(&path[..=depth].join("."))), fix)
+    single.chain(&step.by[0]).map(|expression| (&expression.span, &expression.value)).chain(calls)
 }

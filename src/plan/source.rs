@@ -50,14 +50,12 @@ impl Builder<'_> {
         let spec = &self.graph.spec.sources[id];
         let (mut row, view) =
             (Row { decodes_keys: spec.format.value.decodes_keys(), ..Row::default() }, View::default());
-        let written_time = parse(&spec.time, self.problems);
-        let time = written_time.as_ref().and_then(|time| {
+        let time = parse(&spec.time, self.problems).and_then(|time| {
             let scope = &mut UntimedScope(InputScope { row: &mut row, view: &view, offer: &Offer::of_a_source() });
             let fix = "name the field that holds the event time, or `_timestamp`";
-            self.typed("time", time, scope, &[Type::Time, Type::Text, Type::Number], fix)
+            self.typed("time", &time, scope, &[Type::Time, Type::Text, Type::Number], fix)
         });
         let flow = self.flow(Node::Source(id), &mut row, &view);
-        self.check_fields(id, row.fields.keys(), written_time.as_ref());
         // The order in which topics are written must not matter to stored state.
         let mut topics: Vec<String> = spec.topics.iter().map(|topic| topic.value.clone()).collect();
         topics.sort();

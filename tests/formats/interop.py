@@ -24,7 +24,7 @@ REGISTRY = SchemaRegistryClient({"url": os.environ["TIDEPANE_KAFKA_SCHEMA_REGIST
 START = datetime(2024, 3, 1, tzinfo=timezone.utc)
 
 
-def record(name, **fields):
+def record(name, /, **fields):
     return json.dumps({"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]})
 
 

@@ -66,7 +66,8 @@ impl<'a> Reader<'a> {
                 return Ok(default.clone());
             }
             (Count::One(_), Kind::Message(id), parts) => self.message(id, parts)?,
-            (Count::One(_), kind, [.., last]) => self.one(kind, last)?,
+            // The last stands, but each must be sound, as it must when it goes straight to a slot.
+            (Count::One(_), kind, all) => all.iter().try_fold(Value::Null, |_, each| self.one(kind, each))?,
             (Count::Map, Kind::Message(entry), _) => {
                 let entries = found.iter().map(|it| self.entry(&self.schema.messages[entry], it));
                 Value::object(entries.collect::<Read<_>>()?)

@@ -77,6 +77,12 @@ fn a_message_of_another_schema_is_not_read_as_defaults() {
 }
 
 #[test]
+fn text_that_is_replaced_must_still_be_utf8() {
+    let payload = [sized(1, b"\xff"), sized(1, b"good")].concat();
+    assert!(read("message M { string name = 1; }", &payload).unwrap_err().detail.contains("not UTF-8"));
+}
+
+#[test]
 fn indexes_are_understood_with_and_without_map_entries() {
     let schema = schema("message M { map<string, int32> m = 1; message A {} message B {} }");
     let name = |index: u8, expected| schema.name(schema.indexed(&mut Bytes(&[4, 0, 2 * index]), expected).unwrap());

@@ -1,5 +1,6 @@
 //! Whole pipelines that are connected to a stand-in for the registry.
 
+mod keyed;
 #[path = "../../../tests/integration/formats/registry.rs"]
 mod mock;
 mod reading;
@@ -46,7 +47,7 @@ fn start(mock: &MockRegistry, text: &str) -> Result<Connected, String> {
 }
 
 impl Connected {
-    /// Sends the records to the first source, and ends the input.
+    /// Sends each record to its topic or else the first, and ends the input.
     fn run(&self, samples: &[Sample]) -> Written {
         let limits = Limits::uniform(&self.topology.plan, Limits::DEFAULT_BYTES);
         let mut pipeline = LocalPipeline::new(self.topology.clone(), TaskOptions::default(), limits, Time::LATEST);
@@ -59,12 +60,13 @@ impl Connected {
             written.dead_letters.extend(messages.dead_letters.iter().cloned());
             Ok(())
         };
-        let mut needs = self.topology.plan.sources[0].needs();
         for (offset, sample) in (0..).zip(samples) {
+            let task = TaskId { stage: self.topology.stage_reading(&sample.topic).unwrap_or(0), partition: 0 };
+            let mut needs = self.topology.source_of(task).unwrap().needs();
             while needs.as_mut().is_some_and(|needs| !needs.are_met(&sample.record(offset), Waker::noop())) {
                 assert_eq!(self.supply_once(), None);
             }
-            pipeline.send(TaskId { stage: 0, partition: 0 }, &sample.record(offset), deliver).unwrap();
+            pipeline.send(task, &sample.record(offset), deliver).unwrap();
         }
         pipeline.raise_watermark(Time::END, deliver).unwrap();
         written
