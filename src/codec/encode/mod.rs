@@ -70,7 +70,7 @@ const ONLY_GROUP: &[u8] = b"{}";
 pub struct Encoder {
     envelope: Envelope,
     shape: Shape,
-    renderer: Renderer,
+    renderer: Box<Renderer>,
     /// Writes in place of the renderer, for a format with a schema.
     typed: Option<Box<Typed>>,
     waiting: Waiting,
@@ -84,7 +84,7 @@ impl Encoder {
     pub fn new(envelope: Envelope, shape: Shape) -> Encoder {
         Encoder {
             envelope,
-            renderer: Renderer::new(&shape),
+            renderer: Box::new(Renderer::new(&shape)),
             typed: None,
             shape,
             waiting: Waiting::default(),

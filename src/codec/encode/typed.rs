@@ -70,7 +70,7 @@ impl Typed {
             fields.iter().map(|(name, slot)| named(name, Part::Slot(*slot, typing.types[name].clone()))).collect()
         };
         let (key, value) = (slots(&shape.key), slots(shape.value.as_deref().unwrap_or_default()));
-        let bounds = vec![named("window_start", Part::WindowStart), named("window_end", Part::WindowEnd)];
+        let bounds = [named("window_start", Part::WindowStart), named("window_end", Part::WindowEnd)];
         let bounds = if shape.windowed { &bounds[..] } else { &[] };
         let is_table = matches!(envelope, Envelope::Upsert | Envelope::Debezium);
         let has_bounds = !typing.is_global || key.is_empty();
