@@ -86,7 +86,9 @@ pub async fn get(
 
 fn status(board: &Board) -> Status<'_> {
     let (view, plan, clock) = (board.view(), &*board.plan, &*board.clock);
-    let steps = plan.steps.iter().enumerate().map(|(id, step)| {
+    // A part that keeps no state has nothing of its own to say.
+    let shown = plan.steps.iter().enumerate().filter(|(_, step)| step.name == step.written || step.keyed.is_some());
+    let steps = shown.map(|(id, step)| {
         let (status, waiting_for) = (view.step(plan, id), view.waiting_for(plan, id, clock).sentence);
         let watermark = Watermark::new(status.watermark);
         Step { step: &step.name, watermark, open_windows: status.open_windows, waiting_for }

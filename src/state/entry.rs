@@ -147,11 +147,15 @@ fn put_session(key: &[u8], anchor: Time, out: &mut Vec<u8>) {
 }
 
 /// So that bytes sort as times do.
-fn put_ordered(time: Time, out: &mut Vec<u8>) {
-    out.extend_from_slice(&(time.0 ^ i64::MIN).to_be_bytes());
+pub fn ordered(time: Time) -> [u8; 8] {
+    (time.0 ^ i64::MIN).to_be_bytes()
 }
 
-fn read_ordered(reader: &mut Reader) -> Result<Time, Damaged> {
+fn put_ordered(time: Time, out: &mut Vec<u8>) {
+    out.extend_from_slice(&ordered(time));
+}
+
+pub(super) fn read_ordered(reader: &mut Reader) -> Result<Time, Damaged> {
     Ok(Time(i64::from_be_bytes(reader.array()?) ^ i64::MIN))
 }
 

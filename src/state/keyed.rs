@@ -10,8 +10,9 @@ pub use ledger::Ledger;
 pub use queue::Queue;
 pub use shelf::{Element, Shelf, Shelved};
 
+pub use super::entry::ordered;
+use super::entry::read_ordered;
 use super::{Address, Journal, SharedEntries};
-use crate::model::Time;
 use crate::model::bytes::{Damaged, Reader};
 use std::ops::{Add, ControlFlow};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -107,15 +108,6 @@ impl Area {
     fn read(&mut self, from: &[u8], visit: &mut AreaVisitor) {
         self.damage = self.damage.or_else(|| self.scan(from, visit).err());
     }
-}
-
-/// So that bytes sort as times do.
-pub fn ordered(time: Time) -> [u8; 8] {
-    (time.0 ^ i64::MIN).to_be_bytes()
-}
-
-pub fn read_ordered(reader: &mut Reader) -> Result<Time, Damaged> {
-    Ok(Time(i64::from_be_bytes(reader.array()?) ^ i64::MIN))
 }
 
 /// Seed 0 would give the hash that picks a key's partition, of which a task sees only a part.

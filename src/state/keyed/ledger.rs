@@ -3,13 +3,14 @@
 //! What is stored is a [`Queue`] of them, and memory has an index by key. Only when that outgrows its room do the
 //! oldest items get an entry each, by key, which is far dearer.
 
+mod index;
+
 use super::{Area, Collection, MAX_FILTER_BYTES, Queue, READ_COST, Stock, filter_hash, ordered, read_ordered};
+use crate::model::Time;
 use crate::model::bytes::{Damaged, Reader, Writer};
-use crate::model::{Key, Time};
 use crate::state::filter::Filter;
 use crate::state::{Journal, MAX_COUNT, SharedEntries};
-use foldhash::HashMap;
-use std::collections::VecDeque;
+use index::{Index, Item};
 use std::ops::{ControlFlow, RangeInclusive};
 
 /// More than a worker takes in between two seals, and few enough for one transaction.
@@ -30,27 +31,6 @@ pub struct Ledger {
     spilled: Spilled,
     /// What it has been told to fit in, until it does.
     room: Option<usize>,
-}
-
-#[derive(Debug, Default)]
-struct Index {
-    keys: HashMap<Key, Items>,
-    items: usize,
-    bytes: usize,
-}
-
-/// One key's items, in order. Most keys have one.
-#[derive(Debug)]
-enum Items {
-    One(Item),
-    Many(VecDeque<Item>),
-}
-
-#[derive(Debug)]
-struct Item {
-    time: Time,
-    number: u64,
-    payload: Box<[u8]>,
 }
 
 /// Nothing can be taken out of a filter, so there are two generations, and the older goes with its last item.
@@ -104,14 +84,7 @@ impl Ledger {
         if self.spilled.may_have(key) && self.find_spilled(key, &times, journal, visit).is_break() {
             return;
         }
-        let _ = match self.index.keys.get(key) {
-            Some(Items::One(item)) if times.contains(&item.time) => visit(item.time, item.number, &item.payload),
-            Some(Items::Many(items)) => items
-                .range(items.partition_point(|item| item.time < *times.start())..)
-                .take_while(|item| item.time <= *times.end())
-                .try_for_each(|item| visit(item.time, item.number, &item.payload)),
-            _ => ControlFlow::Continue(()),
-        };
+        self.index.find(key, times, visit);
     }
 
     #[inline]
@@ -173,7 +146,7 @@ impl Ledger {
         if older.items == 0 && newer.filter.added > newer.filter.capacity() {
             (*older, spilled.older_below) = (std::mem::take(newer), spilled.below);
         }
-        let mut numbers: Vec<u64> = index.keys.values().flat_map(Items::iter).map(|item| item.number).collect();
+        let mut numbers = index.numbers();
         let (below, mut value) = (*numbers.select_nth_unstable(last).1 + 1, Vec::new());
         spilled.below = below;
         index.remove_below(below, &mut |key, item| {
@@ -240,9 +213,7 @@ impl Collection for Ledger {
             self.marks.put(journal, |_| {}, &value);
             self.has_marks = after.is_some();
         }
-        if self.index.keys.len() < self.index.keys.capacity() / 8 {
-            self.index.keys.shrink_to_fit();
-        }
+        self.index.shrink();
     }
 
     fn shed(&mut self, room: usize) {
@@ -280,73 +251,5 @@ impl Spilled {
             let hash = filter_hash(key);
             self.generations.iter().any(|generation| generation.filter.may_have(hash))
         }
-    }
-}
-
-impl Items {
-    fn iter(&self) -> impl Iterator<Item = &Item> {
-        let (front, back) = match self {
-            Items::One(item) => (std::slice::from_ref(item), &[][..]),
-            Items::Many(items) => items.as_slices(),
-        };
-        front.iter().chain(back)
-    }
-}
-
-impl Index {
-    /// As if each item had a key of its own, in a table that is half full.
-    fn bytes_of(key: &[u8], item: &Item) -> usize {
-        Key::bytes_of(key) + size_of::<Key>() + 2 * size_of::<Items>() + item.payload.len().next_multiple_of(16)
-    }
-
-    #[inline]
-    fn add(&mut self, key: &[u8], item: Item) {
-        (self.items, self.bytes) = (self.items + 1, self.bytes + Index::bytes_of(key, &item));
-        let Some(held) = self.keys.get_mut(key) else {
-            self.keys.insert(Key::new(key), Items::One(item));
-            return;
-        };
-        let mut items = match std::mem::replace(held, Items::Many(VecDeque::new())) {
-            Items::One(only) => VecDeque::from([only]),
-            Items::Many(items) => items,
-        };
-        items.insert(items.partition_point(|other| (other.time, other.number) < (item.time, item.number)), item);
-        *held = Items::Many(items);
-    }
-
-    /// The first of all items is the first of its key's.
-    #[inline]
-    fn remove_first(&mut self, key: &[u8]) {
-        let removed = match self.keys.get_mut(key) {
-            Some(Items::Many(items)) if items.len() > 1 => items.pop_front(),
-            _ => self.keys.remove(key).and_then(|last| match last {
-                Items::One(item) => Some(item),
-                Items::Many(mut items) => items.pop_front(),
-            }),
-        };
-        if let Some(item) = removed {
-            (self.items, self.bytes) = (self.items - 1, self.bytes - Index::bytes_of(key, &item));
-        }
-    }
-
-    fn remove_below(&mut self, number: u64, take: &mut dyn FnMut(&[u8], &Item)) {
-        let Index { keys, items: count, bytes } = self;
-        keys.retain(|key, items| {
-            let mut stays = |item: &Item| {
-                if item.number < number {
-                    (*count, *bytes) = (*count - 1, *bytes - Index::bytes_of(key.as_bytes(), item));
-                    take(key.as_bytes(), item);
-                }
-                item.number >= number
-            };
-            match items {
-                Items::One(item) => stays(item),
-                Items::Many(items) => {
-                    items.retain(stays);
-                    items.shrink_to(2 * items.len());
-                    !items.is_empty()
-                }
-            }
-        });
     }
 }
