@@ -68,7 +68,9 @@ impl ParsedStep {
         let of_its_process =
             |text: &String| Spanned { value: text.clone(), ..step.process.clone().unwrap_or_default() };
         let mut parse_all = |texts: &[Spanned<String>]| texts.iter().filter_map(|text| parse(text, problems)).collect();
-        let inputs = parse_all(&Vec::from_iter(processor.iter().flat_map(Processor::inputs).map(of_its_process)));
+        let inputs = parse_all(&Vec::from_iter(
+            processor.iter().flat_map(Processor::inputs).map(|it| of_its_process(&as_sql(it))),
+        ));
         let by = keys_of_sides(step, pipeline).map(parse_all);
         let sides = step.join.iter().flat_map(|join| &join.sides).map(|side| side.name.clone());
         let outputs = processor.iter().flat_map(Processor::outputs).map(of_its_process);
@@ -163,6 +165,11 @@ impl ParsedStep {
         let columns = self.select.iter().flatten().filter(|column| !is_repeat(column));
         claim(&mut taken, columns, "a column of `select`", "give the column another name", problems);
     }
+}
+
+/// A process's input is a path, whatever its names look like.
+fn as_sql(path: &str) -> String {
+    Vec::from_iter(path.split('.').map(|name| format!("\"{}\"", name.replace('"', "\"\"")))).join(".")
 }
 
 fn keys_of_sides<'a>(step: &'a StepSpec, pipeline: &'a PipelineSpec) -> [&'a [Spanned<String>]; 2] {

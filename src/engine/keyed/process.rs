@@ -7,6 +7,7 @@ use crate::model::{Key, Reason, Rejection, Time, Value};
 use crate::plan::Process as Rule;
 use crate::process::{self, Effects, Timer};
 use crate::state::keyed::{Area, Collection, Queue, Shelf, ordered};
+use foldhash::HashMap;
 
 /// After the end of input every timer is due, so one that always sets the next would never end.
 const MAX_TIMERS_AFTER_THE_END: u64 = 10_000;
@@ -19,6 +20,10 @@ pub struct Process {
     keys: Shelf<Box<[u8]>>,
     /// In event time and by the clock. A timer that was cancelled stays here, and is passed over.
     timers: [Queue; 2],
+    /// The latest event time of any row since the task began.
+    newest: Time,
+    /// For each key, the calls that have set a timer since the input ended, from a time past every row.
+    overtime: HashMap<Key, u64>,
     slots: Vec<Value>,
     key: Vec<Value>,
     inputs: Vec<Value>,
@@ -41,7 +46,16 @@ fn name_of(timer: Timer) -> [u8; 9] {
 impl Process {
     pub fn new(rule: Rule, [keys, event, clock]: [Area; 3]) -> Process {
         let (slots, key) = (vec![Value::Null; rule.width], vec![Value::Null; rule.key_fields]);
-        Process { rule, keys: Shelf::new(keys), timers: [event, clock].map(Queue::new), slots, key, inputs: Vec::new() }
+        Process {
+            rule,
+            keys: Shelf::new(keys),
+            timers: [event, clock].map(Queue::new),
+            newest: Time::START,
+            overtime: HashMap::default(),
+            slots,
+            key,
+            inputs: Vec::new(),
+        }
     }
 
     /// Calls it for a timer, or else for the row whose fields are in `inputs`.
@@ -58,8 +72,7 @@ impl Process {
         called.map_err(|detail| Rejection::new(Reason::Expression, detail))
     }
 
-    /// `chain` counts the timers that have set each other since the end of input.
-    fn apply(&mut self, key: &[u8], effects: Effects, (stamp, parcel): (Stamp, &[u8]), chain: u64, turn: &mut Turn) {
+    fn apply(&mut self, key: &[u8], effects: Effects, (stamp, parcel): (Stamp, &[u8]), turn: &mut Turn) {
         let journal = &mut *turn.around.journal;
         match effects.state {
             Some(new) if self.keys.get(key, STATE, journal).is_some_and(|old| **old == *new) => {}
@@ -72,8 +85,8 @@ impl Process {
                 self.keys.remove(key, &name, journal);
             } else if self.keys.get(key, &name, journal).is_none() {
                 self.keys.put(key, &name, Box::default(), journal);
-                let mut body = Vec::with_capacity(key.len() + 1);
-                body.put_unsigned(chain);
+                let mut body = Vec::with_capacity(key.len() + 8);
+                body.put_time(stamp.time);
                 body.extend_from_slice(key);
                 self.timers[kind].push(time, body.into());
             }
@@ -85,21 +98,25 @@ impl Process {
 
     fn fire_timer(&mut self, timer: Timer, body: &[u8], turn: &mut Turn) -> Result<(), Damaged> {
         let mut body = Reader(body);
-        let (chain, key, watermark) = (body.unsigned()?, body.0, turn.watermarks.rows);
+        let (set_at, key, watermark) = (body.time()?, body.0, turn.watermarks.rows);
         if self.keys.remove(key, &name_of(timer), turn.around.journal).is_none() {
             return Ok(());
         }
-        let time = if let Timer::Event(time) = timer { time } else { watermark.clamp(Time::EARLIEST, Time::LATEST) };
-        let stamp = Stamp::new(time, turn.handed_on);
-        let called = self.call(key, Some(timer), stamp, turn).and_then(|effects| match chain {
-            ..MAX_TIMERS_AFTER_THE_END => Ok(effects),
-            _ => Err(self.endless()),
+        let time = match timer {
+            Timer::Event(time) => time,
+            Timer::Clock(_) if watermark.is_finite() => watermark,
+            Timer::Clock(_) => set_at.max(turn.handed_on),
+        };
+        let stamp = Stamp::new(time.clamp(Time::EARLIEST, Time::LATEST), turn.handed_on);
+        let is_overtime = watermark == Time::END && (time > self.newest || matches!(timer, Timer::Clock(_)));
+        let called = self.call(key, Some(timer), stamp, turn).and_then(|effects| {
+            if is_overtime && effects.timers.iter().any(|(_, is_set)| *is_set) {
+                self.count_overtime(key)?;
+            }
+            Ok(effects)
         });
         match called {
-            Ok(effects) => {
-                let chains = watermark == Time::END && matches!(timer, Timer::Event(_));
-                self.apply(key, effects, (stamp, &[]), if chains { chain + 1 } else { 0 }, turn);
-            }
+            Ok(effects) => self.apply(key, effects, (stamp, &[]), turn),
             Err(rejection) => {
                 let (names, due) =
                     (&turn.around.topology.plan.keyed(turn.step).makes, Value::Time(kind_and_time(timer).1));
@@ -111,14 +128,18 @@ impl Process {
         Ok(())
     }
 
-    #[cold]
-    fn endless(&self) -> Rejection {
+    fn count_overtime(&mut self, key: &[u8]) -> Result<(), Rejection> {
+        let calls = self.overtime.entry(Key::new(key)).or_default();
+        *calls += 1;
+        if *calls <= MAX_TIMERS_AFTER_THE_END {
+            return Ok(());
+        }
         let detail = format!(
-            "`{}` has set {MAX_TIMERS_AFTER_THE_END} timers in a row for one key since the input ended. It must stop \
-             when the key has no state, or the watermark is at the end of time",
+            "`{}` has set timers for one key {MAX_TIMERS_AFTER_THE_END} times since the input ended. It must stop when \
+             the key has no state",
             self.rule.processor.name()
         );
-        Rejection::new(Reason::Expression, detail)
+        Err(Rejection::new(Reason::Expression, detail))
     }
 }
 
@@ -132,14 +153,17 @@ impl Keeper for Process {
         let stamp = Stamp::new(arrival.parcel.time, turn.watermark_of(arrival));
         let stamp = Stamp { earned_watermark: arrival.earned_watermark, ..stamp };
         let effects = self.call(arrival.key, None, stamp, turn)?;
-        self.apply(arrival.key, effects, (stamp, arrival.parcel_bytes), 0, turn);
+        self.apply(arrival.key, effects, (stamp, arrival.parcel_bytes), turn);
+        self.newest = self.newest.max(stamp.time);
         turn.counts().accepted += 1;
         Ok(())
     }
 
     #[inline]
     fn fire(&mut self, budget: &mut usize, turn: &mut Turn) {
-        let (watermark, clock) = (turn.watermarks.rows, turn.around.clock);
+        let watermark = turn.watermarks.rows;
+        // Nothing comes after the end of input, so what waits for the clock must not.
+        let clock = if watermark == Time::END { watermark } else { turn.around.clock };
         while *budget > 0 {
             let [event, by_the_clock] = &mut self.timers;
             let due = event.pop_before(watermark + 1, turn.around.journal).map(|it| (Timer::Event(it.time), it.body));

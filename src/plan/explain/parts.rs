@@ -109,6 +109,9 @@ fn state(keyed: &Keyed) -> String {
              been loaded and its watermark is past the row.",
             DisplayMillis(*history)
         ),
-        Rule::Process(_) => "It keeps a key's state until the process clears it, and a timer until it fires.".into(),
+        Rule::Process(_) => {
+            "It keeps a key's state until the process clears it, and a timer, even a cancelled one, until its time."
+                .into()
+        }
     }
 }

@@ -1,8 +1,9 @@
-//! A process for tests, whose rows do not depend on the order in which it is given its own.
+//! Processes for tests.
 
 use crate::{Context, Error, Process, Registry, Timer, Value};
 
-/// It holds each row's `id` and `v` until the last millisecond of its period, and emits them then.
+/// It holds each row's `id` and `v` until the last millisecond of its period, and emits them then. So its rows do not
+/// depend on the order in which it is given its own.
 struct Holder {
     period: i64,
     /// Whether it also keeps a timer by the clock, which does nothing.
@@ -12,6 +13,7 @@ struct Holder {
 pub fn registry() -> Registry {
     Registry::new()
         .process("hold", Holder { period: 10, has_a_clock: true })
+        .process("tick", Ticker)
         .process("hold_for_seconds", Holder { period: 2000, has_a_clock: false })
 }
 
@@ -56,6 +58,39 @@ impl Process for Holder {
         let (gone, kept): (Vec<_>, Vec<_>) = held.into_iter().partition(|held| held.0 == due.0);
         gone.into_iter().for_each(|(_, id, v)| context.emit([id.into(), v.into()]));
         *context.state() = Some(kept).filter(|kept| !kept.is_empty());
+        Ok(())
+    }
+}
+
+/// From its row on it emits each millisecond, for as many as the row says. Before that it waits for the clock.
+struct Ticker;
+
+impl Process for Ticker {
+    type State = i64;
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn inputs(&self) -> &[&str] {
+        &["ticks-left"]
+    }
+
+    fn outputs(&self) -> &[&str] {
+        &["at"]
+    }
+
+    fn on_row(&self, fields: &[Value], context: &mut Context<i64>) -> Result<(), Error> {
+        *context.state() = fields[0].as_i64();
+        context.set_timer(Timer::Clock(context.clock() + 1000));
+        Ok(())
+    }
+
+    fn on_timer(&self, _: Timer, context: &mut Context<i64>) -> Result<(), Error> {
+        let Some(left @ 1..) = context.state().take() else { return Ok(()) };
+        context.emit([context.time().0.into()]);
+        *context.state() = Some(left - 1);
+        context.set_timer(Timer::Event(context.time() + 1));
         Ok(())
     }
 }

@@ -92,3 +92,17 @@ fn nested_arrays_stop_at_the_limit_with_one_dead_letter() {
     let [letter] = &cluster.outcome.dead_letters[..] else { panic!("{:?}", cluster.outcome.dead_letters.len()) };
     assert!(letter.rejection.reason == Reason::TooLarge && letter.rejection.detail.contains("may make 1000000 rows"));
 }
+
+#[test]
+fn the_end_of_input_fires_every_timer_and_stops_only_those_that_run_past_the_rows() {
+    let mut cluster = cluster("sources: {a: SOURCE}\nsteps: {s: {from: a, key: k, process: tick}}");
+    cluster.send(0, r#"{"t":5,"k":"ends","ticks-left":12000}"#);
+    cluster.send(0, r#"{"t":20000,"k":"runs on","ticks-left":99999}"#);
+    cluster.raise_watermark(Time::END);
+    cluster.settle();
+    let ticks = |key: &str| Vec::from_iter(cluster.outcome.panes[0].iter().filter(|row| row["k"] == key));
+    assert_eq!((ticks("ends").len(), &ticks("ends")[0]["at"]), (12_000, &5.into()));
+    assert_eq!(ticks("runs on").len(), 10_000);
+    let [letter] = &cluster.outcome.dead_letters[..] else { panic!("{:?}", cluster.outcome.dead_letters) };
+    assert!(letter.rejection.detail.contains("`tick` has set timers for one key 10000 times"));
+}
