@@ -10,6 +10,7 @@ use crate::model::Mode;
 use crate::plan::{Stage, Topology};
 use crate::runtime::GroupOffset;
 use crate::state::CHECKPOINT_KEY;
+use crate::window::WindowFn;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value as Json;
@@ -106,8 +107,10 @@ pub fn only_owners_commit(broker: &Broker, workload: &Workload) {
 
 pub fn all_of_the_output(broker: &Broker, workload: &Workload) {
     let expected = batch(broker, workload);
-    for ((sink, &mode), expected) in workload.plan.sinks.iter().zip(&workload.modes).zip(expected) {
-        let found = fold(broker.committed(&sink.topic).map(text), mode);
+    let windowings = workload.plan.steps.iter().filter_map(|step| step.windowing.as_ref());
+    for ((sink, windowing), expected) in workload.plan.sinks.iter().zip(windowings).zip(expected) {
+        let can_split = windowing.reads_retractions && matches!(windowing.window, WindowFn::Session(_));
+        let found = fold(broker.committed(&sink.topic).map(text), windowing.mode, can_split);
         let listed = |results: Results| results.into_iter().map(|(group, value)| format!("{group}: {value}"));
         assert_same("results", listed(found), listed(expected));
     }
@@ -143,12 +146,12 @@ fn batch(broker: &Broker, workload: &Workload) -> Vec<Results> {
     let writers = sinks.iter_mut().map(|sink| Box::new(sink) as _).collect();
     let batch = Batch::new(&workload.spec, &test_registry(), Playback::plain(1)).expect("the pipeline is fit");
     batch.run(inputs, Outputs { sinks: writers, dead_letters: Box::new(std::io::sink()) }).expect("the batch runs");
-    let results = |(lines, &mode): (&Vec<u8>, _)| fold(str::from_utf8(lines).expect("it is text").lines(), mode);
+    let results = |(lines, &mode): (&Vec<u8>, _)| fold(str::from_utf8(lines).expect("it is text").lines(), mode, false);
     sinks.iter().zip(&workload.modes).map(results).collect()
 }
 
 /// The results that a strict reader is left with. It fails if a pane was lost, doubled or reordered.
-fn fold<'a>(messages: impl Iterator<Item = &'a str>, mode: Mode) -> Results {
+fn fold<'a>(messages: impl Iterator<Item = &'a str>, mode: Mode, can_split: bool) -> Results {
     let (mut standing, mut indexes, mut closed) = (Results::new(), BTreeMap::new(), BTreeSet::new());
     for message in messages {
         let mut pane: Json = message.parse().expect("a pane is JSON");
@@ -158,6 +161,10 @@ fn fold<'a>(messages: impl Iterator<Item = &'a str>, mode: Mode) -> Results {
             pane["op"] = "add".into();
             assert!(standing.remove(&group) == Some(pane), "panes: {message} is not of the pane that stands");
             continue;
+        }
+        // A session that has split can get the same bounds again, as a new window.
+        if can_split && pane["pane"]["index"] == 0 {
+            indexes.remove(&group);
         }
         let index = indexes.entry(group.clone()).and_modify(|index| *index += 1).or_insert(0);
         assert!(pane["pane"]["index"] == *index, "panes: {message} should have the index {index}");

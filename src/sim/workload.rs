@@ -83,25 +83,36 @@ impl Workload {
             }
         };
         let (has_sessions, has_two_steps) = (scheduler.one_in(3), scheduler.one_in(2));
-        let window = if has_sessions { format!("{{session: {}ms}}", part(&[10, 30])) } else { aligned() };
+        // With the settings that go with it.
+        let window = |is_session| {
+            let retain = scheduler.pick(&[0, 0, duration / 5]);
+            let (window, emit_empty) = match is_session {
+                true => (format!("{{session: {}ms}}", part(&[10, 30])), 0),
+                false => (aligned(), scheduler.pick(&[0, 0, duration / 10, duration / 7])),
+            };
+            format!("{window}\n    emit_empty: {emit_empty}ms\n    retain: {retain}ms")
+        };
         let mut modes = vec![Mode::Retracting; 1 + usize::from(has_two_steps)];
         if !has_sessions && !has_two_steps && operator != Operator::Join {
             modes[0] = scheduler.pick(&[Mode::Retracting, Mode::Accumulating, Mode::Discarding]);
         }
         let has_bags = modes[0] != Mode::Discarding && scheduler.one_in(2);
         yaml += &format!(
-            "  first:\n    from: ready\n    where: v > 0\n    key: [k]\n    partitioned: {}\n    window: {window}\n    \
+            "  first:\n    from: ready\n    where: v > 0\n    key: [k]\n    partitioned: {}\n    window: {}\n    \
              trigger: {}\n    allowed_lateness: {lateness}ms\n    mode: {}\n    aggregate: {{n: count(*), v: sum(v){}}}\n",
             sources.len() == 1 && scheduler.one_in(4),
+            window(has_sessions),
             trigger(),
             format!("{:?}", modes[0]).to_lowercase(),
             if has_bags { ", kinds: count(distinct v), held: cardinality(array_agg(id))" } else { "" },
         );
         if has_two_steps {
+            // Panes then come and go, so that the second step's groups empty and its sessions split.
+            yaml += if scheduler.one_in(2) { "    having: v % 3 <> 0\n" } else { "" };
             yaml += &format!(
                 "  second:\n    from: first\n    key: {{k: k % 3}}\n    window: {}\n    trigger: {}\n    mode: retracting\n    \
                  aggregate: {{n: sum(n), v: sum(v), most: max(v)}}\n",
-                aligned(),
+                window(scheduler.one_in(3)),
                 trigger(),
             );
         }
