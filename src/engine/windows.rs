@@ -27,8 +27,8 @@ pub struct Windows {
 
 #[derive(Debug)]
 enum Cells {
-    Aligned(AlignedWindows),
-    Sessions(SessionWindows),
+    Aligned(Box<AlignedWindows>),
+    Sessions(Box<SessionWindows>),
 }
 
 /// What a step needs from its task.
@@ -95,9 +95,11 @@ impl Windows {
                     && windowing.can_combine()
                     && windowing.trigger.waits_for_watermark()
                     && windowing.emit_empty == 0;
-                Cells::Aligned(AlignedWindows::new(windowing, only_adds, windowing.can_refuse()))
+                Cells::Aligned(Box::new(AlignedWindows::new(windowing, only_adds, windowing.can_refuse())))
             }
-            WindowFn::Session(session) => Cells::Sessions(SessionWindows::new(session.gap, windowing.can_refuse())),
+            WindowFn::Session(session) => {
+                Cells::Sessions(Box::new(SessionWindows::new(session.gap, windowing.can_refuse())))
+            }
         };
         Windows {
             step,
