@@ -48,7 +48,8 @@ impl<'a, State> Context<'a, State> {
         &mut self.state
     }
 
-    /// The event time of the row or of the event timer. For a clock timer it is the watermark.
+    /// The event time of the row or of the event timer. For a clock timer it is the watermark or, while that is at the
+    /// start or the end of time, the event time of the call that set the timer.
     pub fn time(&self) -> Time {
         self.turn.time
     }
@@ -84,7 +85,7 @@ impl<'a, State> Context<'a, State> {
         }
     }
 
-    /// Cancels a timer, if the key has it.
+    /// Cancels a timer, if the key has it. It takes room until its time, so do not move a long timeout for every row.
     pub fn cancel_timer(&mut self, timer: Timer) {
         self.change_timer(timer, false);
     }

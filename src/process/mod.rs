@@ -23,7 +23,7 @@ use serde::de::DeserializeOwned;
 /// use std::time::Duration;
 /// use tidepane::{Context, Error, Process, Registry, Time, Timer, Value};
 ///
-/// /// Tells when a key has had no row for five minutes.
+/// /// Tells when a key has had no row for five minutes. It takes each key's rows to come in order.
 /// struct Silence;
 ///
 /// const PATIENCE: Duration = Duration::from_secs(300);
@@ -40,6 +40,10 @@ use serde::de::DeserializeOwned;
 ///         let mut last = context.time();
 ///         if let Some(before) = *context.state() {
 ///             context.cancel_timer(Timer::Event(before + PATIENCE));
+///             // A row that ends a silence can be read before the watermark has reached the timer.
+///             if last >= before + PATIENCE {
+///                 context.emit([before.into()]);
+///             }
 ///             last = last.max(before);
 ///         }
 ///         context.set_timer(Timer::Event(last + PATIENCE));
@@ -64,7 +68,7 @@ pub trait Process: Send + Sync + 'static {
     /// version refuses to start.
     fn version(&self) -> u32;
 
-    /// The fields that [`on_row`](Process::on_row) is given, each a name or a path such as `card.country`.
+    /// The fields that [`on_row`](Process::on_row) is given: literal names, split at dots, as in `card.country`.
     fn inputs(&self) -> &[&str];
 
     /// The names of the fields that [`Context::emit`] takes. The key's fields are added to them.
@@ -83,6 +87,6 @@ pub trait Process: Send + Sync + 'static {
 pub enum Timer {
     /// Due when the step's watermark reaches this time.
     Event(Time),
-    /// Due when the clock reaches this time.
+    /// Due when the clock reaches this time, or the input ends.
     Clock(Time),
 }

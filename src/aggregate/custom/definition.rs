@@ -56,7 +56,7 @@ pub trait Aggregate<const N: usize = 1>: Send + Sync + 'static {
     /// Takes in all the rows of another accumulator.
     fn merge(&self, accumulator: &mut Self::Accumulator, other: &Self::Accumulator) -> Result<(), Error>;
 
-    /// The result for the rows so far, which may be none.
+    /// The result for the rows so far. For an empty window it is given the default accumulator.
     fn finish(&self, accumulator: &Self::Accumulator) -> Result<Value, Error>;
 
     /// Whether it has a [`retract`](Aggregate::retract). If not, a step that reads retractions refuses it.

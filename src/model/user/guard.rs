@@ -63,7 +63,7 @@ mod tests {
     fn an_error_or_a_panic_names_the_function() {
         assert_eq!(guarded("f", || Ok(1)), Ok(1));
         assert_eq!(guarded::<()>("f", || Err("no\nluck".into())).unwrap_err(), "`f` failed: no luck");
-        let (said, line) = (guarded::<()>("f", || panic!("at {}", 13.max(1))).unwrap_err(), line!());
+        let (said, line) = (guarded::<()>("f", || panic!("at {}", std::hint::black_box(13))).unwrap_err(), line!());
         assert_eq!(said, format!("`f` panicked at {}:{line}: at 13", file!()));
         assert!(guarded::<()>("f", || panic::panic_any(7)).unwrap_err().ends_with(": no message"));
         assert!(!IS_GUARDED.get());
