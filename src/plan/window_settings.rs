@@ -7,6 +7,9 @@ use super::spec::{Spanned, StepSpec};
 use crate::model::{DisplayMillis, Millis, Mode};
 use crate::window::{Aligned, WindowFn};
 
+/// However many of its cells have spilled, a window takes some 250 bytes in each task.
+const MOST_RETAINED_WINDOWS: Millis = 100_000;
+
 pub fn check(step: &StepSpec, windowing: &Windowing, problems: &mut Problems) {
     if let Some(emit_empty) = step.emit_empty.as_ref().filter(|setting| setting.value > 0) {
         check_emit_empty(emit_empty, &windowing.window, problems);
@@ -14,6 +17,14 @@ pub fn check(step: &StepSpec, windowing: &Windowing, problems: &mut Problems) {
     if let Some(retain) = step.retain.as_ref().filter(|setting| setting.value > 0 && is_global(&windowing.window)) {
         let message = "the global window never expires, so there is nothing to retain";
         problems.add(&retain.span, message, "remove `retain`; its value can be queried at any time");
+    }
+    if let (Some(retain), WindowFn::Aligned(aligned)) = (&step.retain, &windowing.window)
+        && let Some(step) = aligned.least_step().filter(|step| retain.value / step > MOST_RETAINED_WINDOWS)
+    {
+        let message =
+            format!("{} windows would be retained, and {MOST_RETAINED_WINDOWS} is the most", retain.value / step);
+        let fix = format!("make it at most {}, or use longer windows", DisplayMillis(step * MOST_RETAINED_WINDOWS));
+        problems.add(&retain.span, message, fix);
     }
     // Even a row that is only replaced can then have another gap.
     let can_split = windowing.reads_retractions && windowing.repeats && step.gap_by.is_some();

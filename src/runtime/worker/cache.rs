@@ -10,7 +10,7 @@ const LEAST_UNSEALED_CELLS: usize = 1000;
 const SLOW_SEAL: Millis = 2000;
 /// Cells may grow by this much between seals however small the cache, or a backlog would cost a commit for every few
 /// records. The simulator wants seals forced by few cells.
-const LEAST_GROWTH: usize = if cfg!(test) { 0 } else { 256 << 10 };
+const LEAST_GROWTH: usize = if cfg!(test) { 1 } else { 256 << 10 };
 
 pub struct Room {
     /// For the cells of all its tasks.

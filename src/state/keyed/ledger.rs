@@ -14,7 +14,9 @@ use index::{Index, Item};
 use std::ops::{ControlFlow, RangeInclusive};
 
 /// More than a worker takes in between two seals, and few enough for one transaction.
-const MOST_SPILLED_AT_ONCE: usize = 300_000;
+const MOST_SPILLED_AT_ONCE: usize = 100_000;
+/// An item that pushes another out counts as so many changed cells, for the block and the entry that the two need.
+const SPILL_COST: usize = 3;
 /// Each of the two filters has this fraction of the room.
 const FILTER_SHARE: usize = 4;
 
@@ -73,8 +75,9 @@ impl Ledger {
         body.extend_from_slice(payload);
         let number = self.by_time.push(time, body.into());
         self.index.add(key, Item { time, number, payload: payload.into() });
-        // Each item that comes now pushes another out.
-        journal.dirty += usize::from(self.room.is_some() || self.has_marks);
+        if self.room.is_some() || self.has_marks {
+            journal.dirty += SPILL_COST;
+        }
         number
     }
 

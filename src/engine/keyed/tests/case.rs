@@ -52,7 +52,7 @@ impl Case {
     pub fn random(seed: u64, rng: &mut Rng) -> Case {
         let mut pick = |choices: &[i64]| choices[rng.usize(..choices.len())];
         let operator = match seed % 8 {
-            0 if seed % 16 == 0 => Operator::Unnest,
+            0 if seed.is_multiple_of(16) => Operator::Unnest,
             0 => Operator::FileLookup,
             1 => Operator::Dedup { within: pick(&[0, 3, 25]) },
             2 => Operator::Lookup { history: pick(&[2, 10, 1000]) },
