@@ -97,6 +97,9 @@ impl Running {
         }
         let place = || format!("offset {} of {}", task.offset(), shared.deployment.topology.describe(task.id()));
         outcome.map_err(|damaged| ServiceError::damaged(&place(), damaged))?;
+        if bytes >= BYTES_TO_A_TURN / 2 && output.halt.is_none() {
+            task.flush_keyed(output);
+        }
         if let Progress::Reached(offset) = progress {
             task.skip_to(offset.min(*target));
         }

@@ -6,8 +6,8 @@
 mod index;
 
 use super::{Area, Collection, MAX_FILTER_BYTES, Queue, READ_COST, Stock, filter_hash, ordered, read_ordered};
-use crate::model::Time;
 use crate::model::bytes::{Damaged, Reader, Writer};
+use crate::model::{Millis, Time};
 use crate::state::filter::Filter;
 use crate::state::{Journal, MAX_COUNT, SharedEntries};
 use index::{Index, Item};
@@ -17,6 +17,8 @@ use std::ops::{ControlFlow, RangeInclusive};
 const MOST_SPILLED_AT_ONCE: usize = 100_000;
 /// An item that pushes another out counts as so many changed cells, for the block and the entry that the two need.
 const SPILL_COST: usize = 3;
+/// Items are cheaper to forget many at a time than one after each record.
+const FORGOTTEN_TOGETHER: Millis = if cfg!(test) { 2 } else { 250 };
 /// Each of the two filters has this fraction of the room.
 const FILTER_SHARE: usize = 4;
 
@@ -121,9 +123,10 @@ impl Ledger {
         flow
     }
 
-    /// Forgets the items before `limit`, as far as the budget goes. One that was spilled is found until the next seal.
+    /// Forgets items before `limit`, as far as the budget goes. One that was spilled is found until the next seal.
     #[inline]
     pub fn forget_before(&mut self, limit: Time, budget: &mut usize, journal: &mut Journal) {
+        let limit = limit.floor(FORGOTTEN_TOGETHER, 0);
         while *budget > 0
             && let Some(item) = self.by_time.pop_before(limit, journal)
         {

@@ -4,6 +4,7 @@ use super::Finder;
 use crate::model::{Key, Time};
 use foldhash::HashMap;
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 use std::ops::{ControlFlow, RangeInclusive};
 
 #[derive(Debug, Default)]
@@ -46,9 +47,12 @@ impl Index {
     #[inline]
     pub fn add(&mut self, key: &[u8], item: Item) {
         (self.items, self.bytes) = (self.items + 1, self.bytes + Index::bytes_of(key, &item));
-        let Some(held) = self.keys.get_mut(key) else {
-            self.keys.insert(Key::new(key), Items::One(item));
-            return;
+        let held = match self.keys.entry(Key::new(key)) {
+            Entry::Vacant(vacant) => {
+                vacant.insert(Items::One(item));
+                return;
+            }
+            Entry::Occupied(held) => held.into_mut(),
         };
         let mut items = match std::mem::replace(held, Items::Many(VecDeque::new())) {
             Items::One(only) => VecDeque::from([only]),
@@ -83,12 +87,14 @@ impl Index {
     /// The first of all items is the first of its key's.
     #[inline]
     pub fn remove_first(&mut self, key: &[u8]) {
-        let removed = match self.keys.get_mut(key) {
-            Some(Items::Many(items)) if items.len() > 1 => items.pop_front(),
-            _ => self.keys.remove(key).and_then(|last| match last {
-                Items::One(item) => Some(item),
-                Items::Many(mut items) => items.pop_front(),
-            }),
+        let removed = match self.keys.remove_entry(key) {
+            Some((_, Items::One(item))) => Some(item),
+            Some((key, Items::Many(mut items))) => {
+                let first = items.pop_front();
+                self.keys.extend((!items.is_empty()).then_some((key, Items::Many(items))));
+                first
+            }
+            None => None,
         };
         if let Some(item) = removed {
             (self.items, self.bytes) = (self.items - 1, self.bytes - Index::bytes_of(key, &item));
