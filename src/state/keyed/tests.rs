@@ -1,6 +1,7 @@
 //! Each collection against a plain one, through seals, spills and restores.
 
 use super::*;
+use crate::model::Time;
 use crate::state::Changes;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
