@@ -20,8 +20,8 @@ use typed::{Erased, Typed};
 #[derive(Clone, Debug)]
 pub enum Held {
     Empty,
-    /// With the length of its stored form.
-    Rows(Arc<dyn Any + Send + Sync>, usize),
+    /// With the length of its stored form, in few enough bytes that other accumulators do not grow.
+    Rows(Arc<dyn Any + Send + Sync>, u32),
     /// Why it has no result.
     Spoilt(Box<str>),
 }
@@ -35,7 +35,7 @@ impl Held {
         match self {
             // The stored form packs numbers, so it counts a second time.
             Held::Rows(accumulator, stored_bytes) => {
-                2 * size_of::<usize>() + size_of_val(&**accumulator) + stored_bytes
+                2 * size_of::<usize>() + size_of_val(&**accumulator) + *stored_bytes as usize
             }
             Held::Empty | Held::Spoilt(_) => 0,
         }

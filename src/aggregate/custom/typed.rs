@@ -32,12 +32,12 @@ impl<A: Aggregate<N>, const N: usize> Typed<A, N> {
             && let Some(accumulator) = Arc::get_mut(shared).and_then(|own| own.downcast_mut())
         {
             change(accumulator)?;
-            *stored_bytes = stored::measure(accumulator)?;
+            *stored_bytes = stored::measure(accumulator)? as u32;
         } else {
             let mut accumulator = Self::view(held).into_owned();
             change(&mut accumulator)?;
             let stored_bytes = stored::measure(&accumulator)?;
-            *held = Held::Rows(Arc::new(accumulator), stored_bytes);
+            *held = Held::Rows(Arc::new(accumulator), stored_bytes as u32);
         }
         Ok(())
     }
@@ -83,6 +83,6 @@ impl<A: Aggregate<N>, const N: usize> Erased for Typed<A, N> {
     }
 
     fn read(&self, bytes: &[u8]) -> Option<Held> {
-        Some(Held::Rows(Arc::new(stored::read::<A::Accumulator>(bytes)?), bytes.len()))
+        Some(Held::Rows(Arc::new(stored::read::<A::Accumulator>(bytes)?), bytes.len() as u32))
     }
 }

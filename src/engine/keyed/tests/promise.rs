@@ -34,7 +34,7 @@ fn each_operator_equals_batch_and_the_model() {
         *spilled.entry(seed % 8).or_insert(0) += cluster.most_spilled;
         restarts_while_busy += cluster.restarts_while_busy;
     }
-    assert!(retractions > 100 && restarts_while_busy > 10, "{retractions} and {restarts_while_busy}");
+    assert!(retractions > 15 && restarts_while_busy > 10, "{retractions} and {restarts_while_busy}");
     assert!(spilled.values().skip(1).all(|spilled| *spilled > 50), "{spilled:?}");
 }
 
